@@ -18,7 +18,8 @@ typedef struct {
 /* Gives every kernel its binary: from the cache, or by compiling in parallel. `options` may be NULL. */
 dsc_status dsc_build_kernels(dsc_arena *arena, dsc_image *image, const dsc_build_options *options, dsc_error *err);
 
-dsc_status dsc_kernel_ptx(dsc_arena *arena, const dsc_kernel *kernel, const dsc_target *target, const char **ptx,
-                          dsc_error *err);
+/* The same for the CUDA target, and *ptx gets each kernel's PTX, in their order. */
+dsc_status dsc_build_kernels_with_ptx(dsc_arena *arena, dsc_image *image, const dsc_build_options *options,
+                                      dsc_bytes **ptx, dsc_error *err);
 
 #endif

@@ -68,8 +68,8 @@ static dsc_status compile_to(const char *path, const dsc_words *flags, dsc_arena
     return DSC_OK;
 }
 
-static dsc_status compile(const dsc_compiler *compiler, dsc_arena *arena, const dsc_kernel *kernel, dsc_bytes *binary,
-                          dsc_error *err) {
+static dsc_status compile(const dsc_compiler *compiler, dsc_arena *arena, const dsc_kernel *kernel,
+                          dsc_compiled *output, dsc_error *err) {
     const char *folder = getenv("TMPDIR");
     if (!folder || !*folder) folder = P_tmpdir;
     char *path = dsc_arena_printf(arena, "%s/dsc-kernel-XXXXXX", folder);
@@ -77,7 +77,8 @@ static dsc_status compile(const dsc_compiler *compiler, dsc_arena *arena, const 
     const int descriptor = mkstemp(path);
     if (descriptor < 0) return dsc_fail(err, "cannot create a temporary file in %s: %s", folder, strerror(errno));
     close(descriptor);
-    const dsc_status status = compile_to(path, &compiler->flags[kernel->contracts], arena, kernel, binary, err);
+    const dsc_status status =
+        compile_to(path, &compiler->flags[kernel->contracts], arena, kernel, &output->binary, err);
     unlink(path);
     return status;
 }

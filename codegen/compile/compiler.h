@@ -7,14 +7,19 @@
 
 typedef DSC_LIST(const char *) dsc_words;
 
+typedef struct {
+    dsc_bytes binary;
+    dsc_bytes ptx; /* only from NVRTC */
+} dsc_compiled;
+
 typedef struct dsc_compiler dsc_compiler;
 
 struct dsc_compiler {
     dsc_hash identity;  /* changes with the compiler's version, and with what it takes the target to be */
     dsc_words flags[2]; /* by dsc_kernel.contracts. For the C compiler, the command comes first */
     /* May run on several threads at once, each with its own arena. */
-    dsc_status (*compile)(const dsc_compiler *compiler, dsc_arena *arena, const dsc_kernel *kernel, dsc_bytes *binary,
-                          dsc_error *err);
+    dsc_status (*compile)(const dsc_compiler *compiler, dsc_arena *arena, const dsc_kernel *kernel,
+                          dsc_compiled *output, dsc_error *err);
 };
 
 typedef dsc_status dsc_compiler_open(dsc_arena *arena, const dsc_target *target, dsc_compiler *compiler,

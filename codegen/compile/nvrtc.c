@@ -1,5 +1,4 @@
 /* CUDA kernels: NVRTC, loaded on first use, makes a cubin of each. */
-#include "codegen/codegen.h"
 #include "codegen/compile/compiler.h"
 #include "codegen/compile/nvrtc_api.h"
 #include "ir/support/library.h"
@@ -83,28 +82,27 @@ static dsc_bytes fetch(dsc_arena *arena, dsc_nvrtc_program program, product want
     return data && wanted.copy(program, data) == DSC_NVRTC_SUCCESS ? (dsc_bytes){data, size} : (dsc_bytes){"", 0};
 }
 
-static dsc_status translate(const dsc_compiler *compiler, dsc_arena *arena, const dsc_kernel *kernel, product wanted,
-                            dsc_bytes *output, dsc_error *err) {
+static dsc_status compile(const dsc_compiler *compiler, dsc_arena *arena, const dsc_kernel *kernel,
+                          dsc_compiled *output, dsc_error *err) {
     const dsc_words *flags = &compiler->flags[kernel->contracts];
     dsc_nvrtc_program program = NULL;
     dsc_nvrtc_result result = nvrtc.nvrtcCreateProgram(&program, kernel->source, "kernel.cu", 0, NULL, NULL);
     if (result != DSC_NVRTC_SUCCESS) return dsc_fail(err, "NVRTC: %s", nvrtc.nvrtcGetErrorString(result));
     result = nvrtc.nvrtcCompileProgram(program, (int)flags->count, flags->items);
-    const product log = {nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog};
-    *output = fetch(arena, program, result == DSC_NVRTC_SUCCESS ? wanted : log);
+    const char *log = fetch(arena, program, (product){nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog}).data;
+    if (result == DSC_NVRTC_SUCCESS) {
+        output->binary = fetch(arena, program, (product){nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN});
+        output->ptx = fetch(arena, program, (product){nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX});
+        output->ptx.size = strlen(output->ptx.data); /* NVRTC counts the NUL */
+    }
     nvrtc.nvrtcDestroyProgram(&program);
     if (result == DSC_NVRTC_ERROR_INVALID_OPTION)
         return dsc_reject(err, DSC_NOWHERE, "NVRTC %d.%d does not know the arch '%s': %s", loaded.major, loaded.minor,
-                          strchr(compiler->flags[0].items[0], '=') + 1, output->data);
-    if (result != DSC_NVRTC_SUCCESS || !output->size)
+                          strchr(compiler->flags[0].items[0], '=') + 1, log);
+    if (result != DSC_NVRTC_SUCCESS || !output->binary.size || !output->ptx.size)
         return dsc_fail(err, "NVRTC could not compile the kernel %s (%s):\n%s", kernel->name,
-                        nvrtc.nvrtcGetErrorString(result), output->data);
+                        nvrtc.nvrtcGetErrorString(result), log);
     return DSC_OK;
-}
-
-static dsc_status compile(const dsc_compiler *compiler, dsc_arena *arena, const dsc_kernel *kernel, dsc_bytes *binary,
-                          dsc_error *err) {
-    return translate(compiler, arena, kernel, (product){nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN}, binary, err);
 }
 
 static bool list_flags(dsc_arena *arena, const dsc_target *target, bool contracts, dsc_words *words) {
@@ -128,16 +126,5 @@ dsc_status dsc_nvrtc_open(dsc_arena *arena, const dsc_target *target, dsc_compil
     *compiler = (dsc_compiler){.identity = loaded.identity, .compile = compile};
     if (!list_flags(arena, target, false, &compiler->flags[0]) || !list_flags(arena, target, true, &compiler->flags[1]))
         return dsc_no_memory(err);
-    return DSC_OK;
-}
-
-dsc_status dsc_kernel_ptx(dsc_arena *arena, const dsc_kernel *kernel, const dsc_target *target, const char **ptx,
-                          dsc_error *err) {
-    if (target->kind != DSC_TARGET_CUDA) return dsc_reject(err, DSC_NOWHERE, "only the CUDA target has PTX");
-    dsc_compiler compiler;
-    dsc_bytes text;
-    DSC_TRY(dsc_nvrtc_open(arena, target, &compiler, err));
-    DSC_TRY(translate(&compiler, arena, kernel, (product){nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX}, &text, err));
-    *ptx = text.data;
     return DSC_OK;
 }

@@ -1,6 +1,7 @@
 #include "frontend/cli/compiler.h"
 
 #include "codegen/codegen.h"
+#include "frontend/cli/kernel_folder.h"
 #include "frontend/cli/order_flag.h"
 #include "frontend/cli/payload.h"
 #include "frontend/plan/plan.h"
@@ -9,6 +10,7 @@
 #include "runtime/jobs/progress.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 dsc_status dsc_cli_load_spec(dsc_cli *cli) {
     const char *path = cli->operands.items[0];
@@ -34,12 +36,13 @@ dsc_status dsc_cli_load_spec(dsc_cli *cli) {
 
 dsc_status dsc_cli_suit_format(dsc_cli *cli) {
     dsc_compile_spec *compile = &cli->spec.compile;
-    if (dsc_cli_choice(cli, DSC_FLAG_FORMAT) != DSC_FORMAT_PTX) return DSC_OK;
+    const dsc_ir_format format = (dsc_ir_format)dsc_cli_choice(cli, DSC_FLAG_FORMAT);
+    if (format < DSC_FORMAT_PTX) return DSC_OK;
     if (!compile->auto_target && compile->target != DSC_TARGET_CUDA)
-        return dsc_reject(cli->err, DSC_NOWHERE, "--format ptx needs --target cuda");
+        return dsc_reject(cli->err, DSC_NOWHERE, "--format %s needs --target cuda", cli->flags[DSC_FLAG_FORMAT]);
     compile->target = DSC_TARGET_CUDA;
     compile->auto_target = false;
-    return DSC_OK;
+    return format == DSC_FORMAT_KERNELS ? dsc_cli_check_kernel_folder(cli) : DSC_OK;
 }
 
 typedef struct {
@@ -80,35 +83,6 @@ dsc_status dsc_cli_pass_options(const dsc_cli *cli, dsc_job job, const dsc_modul
     return dump_module(options->context, "input", module, cli->err);
 }
 
-static dsc_status print_kernels(const dsc_cli *cli, const dsc_module *module, bool as_ptx, dsc_text *out) {
-    dsc_image image;
-    DSC_TRY(dsc_generate(cli->arena, module, &cli->target, &image, cli->err));
-    dsc_progress progress = dsc_progress_start(stderr, "kernel", 0, (int64_t)image.kernels.count);
-    dsc_status status = DSC_OK;
-    for (size_t i = 0; i < image.kernels.count && status == DSC_OK; i++) {
-        const dsc_kernel *kernel = &image.kernels.items[i];
-        const char *code = kernel->source;
-        if (as_ptx) status = dsc_kernel_ptx(cli->arena, kernel, &cli->target, &code, cli->err);
-        if (status == DSC_OK)
-            dsc_text_printf(out, "// ==== kernel %zu of %zu: %s\n// planned: %.0f bytes and %.0f FLOPs\n%s\n", i + 1,
-                            image.kernels.count, kernel->name, kernel->work.work.bytes, kernel->work.work.flops, code);
-        dsc_progress_show(&progress, (int64_t)i + 1, "to PTX", false);
-    }
-    dsc_progress_end(&progress);
-    return status;
-}
-
-dsc_status dsc_cli_print_module(const dsc_cli *cli, const dsc_module *module) {
-    dsc_text text = {.arena = cli->arena};
-    const dsc_ir_format format = (dsc_ir_format)dsc_cli_choice(cli, DSC_FLAG_FORMAT);
-    switch (format) {
-    case DSC_FORMAT_TEXT: dsc_module_print(module, &text); break;
-    case DSC_FORMAT_DOT: dsc_module_print_dot(module, &text); break;
-    default: DSC_TRY(print_kernels(cli, module, format == DSC_FORMAT_PTX, &text));
-    }
-    return dsc_cli_print(cli, &text);
-}
-
 typedef struct {
     dsc_progress progress;
     const char *what;
@@ -120,6 +94,54 @@ static void report(void *context, size_t done, size_t total) {
     const bool is_first = !r->progress.total;
     r->progress.total = (int64_t)total;
     dsc_progress_show(&r->progress, (int64_t)done, r->what, is_first || done == total);
+}
+
+static dsc_status build_with_ptx(const dsc_cli *cli, dsc_image *image, dsc_bytes **ptx) {
+    reporter r = {dsc_progress_start(stderr, "compiling kernel", 0, 0), cli->target.arch};
+    const dsc_status status =
+        dsc_build_kernels_with_ptx(cli->arena, image, &(dsc_build_options){report, &r}, ptx, cli->err);
+    dsc_progress_end(&r.progress);
+    return status;
+}
+
+static dsc_status print_kernels(const dsc_cli *cli, const dsc_module *module, bool as_ptx, dsc_text *out) {
+    dsc_image image;
+    dsc_bytes *ptx = NULL;
+    DSC_TRY(dsc_generate(cli->arena, module, &cli->target, &image, cli->err));
+    if (as_ptx) DSC_TRY(build_with_ptx(cli, &image, &ptx));
+    for (size_t i = 0; i < image.kernels.count; i++) {
+        const dsc_kernel *kernel = &image.kernels.items[i];
+        const dsc_bytes code = ptx ? ptx[i] : (dsc_bytes){kernel->source, strlen(kernel->source)};
+        dsc_text_printf(out, "// ==== kernel %zu of %zu: %s\n// planned: %.0f bytes and %.0f FLOPs\n%.*s\n", i + 1,
+                        image.kernels.count, kernel->name, kernel->work.work.bytes, kernel->work.work.flops,
+                        (int)code.size, code.data);
+    }
+    return DSC_OK;
+}
+
+static dsc_status write_kernels(const dsc_cli *cli, const dsc_module *module, dsc_step_scope step) {
+    dsc_image image, launched;
+    dsc_kernel_index index;
+    dsc_bytes *ptx = NULL;
+    DSC_TRY(dsc_generate(cli->arena, module, &cli->target, &image, cli->err));
+    DSC_TRY(dsc_index_kernels(cli->arena, module, &image, step, &index, cli->err));
+    launched = (dsc_image){.target = image.target};
+    for (size_t i = 0; i < index.kernels.count; i++)
+        if (!DSC_PUSH(cli->arena, launched.kernels, *index.kernels.items[i].kernel)) return dsc_no_memory(cli->err);
+    DSC_TRY(build_with_ptx(cli, &launched, &ptx));
+    return dsc_cli_write_kernel_folder(cli, &index, launched.kernels.items, ptx);
+}
+
+dsc_status dsc_cli_print_module(const dsc_cli *cli, const dsc_module *module, dsc_step_scope step) {
+    dsc_text text = {.arena = cli->arena};
+    const dsc_ir_format format = (dsc_ir_format)dsc_cli_choice(cli, DSC_FLAG_FORMAT);
+    switch (format) {
+    case DSC_FORMAT_TEXT: dsc_module_print(module, &text); break;
+    case DSC_FORMAT_DOT: dsc_module_print_dot(module, &text); break;
+    case DSC_FORMAT_KERNELS: return write_kernels(cli, module, step);
+    default: DSC_TRY(print_kernels(cli, module, format == DSC_FORMAT_PTX, &text));
+    }
+    return dsc_cli_print(cli, &text);
 }
 
 dsc_status dsc_cli_build(const dsc_cli *cli, const dsc_module *module, const char *what, dsc_runnable *runnable) {

@@ -3,22 +3,25 @@
 #define DSC_FRONTEND_CLI_COMPILER_H
 
 #include "frontend/cli/session.h"
+#include "frontend/kernels/index.h"
 #include "passes/passes.h"
 
+#define DSC_CODE_OUT_HELP DSC_OUT_HELP "; a folder, for --format kernels"
+
 /* In the order of --format. */
-typedef enum { DSC_FORMAT_TEXT, DSC_FORMAT_DOT, DSC_FORMAT_SOURCE, DSC_FORMAT_PTX } dsc_ir_format;
+typedef enum { DSC_FORMAT_TEXT, DSC_FORMAT_DOT, DSC_FORMAT_SOURCE, DSC_FORMAT_PTX, DSC_FORMAT_KERNELS } dsc_ir_format;
 
 /* Reads the first operand. */
 dsc_status dsc_cli_load_spec(dsc_cli *cli);
-/* Makes the target cuda if the format is PTX. */
+/* Makes the target cuda if the format needs NVRTC, and checks the folder of --format kernels. */
 dsc_status dsc_cli_suit_format(dsc_cli *cli);
 
 /* The spec's options, with its recomputation settled. */
 dsc_status dsc_cli_job_options(const dsc_cli *cli, dsc_job job, dsc_pass_options *options);
 /* The same. With --dump-ir they write the IR after each pass, and `module` is written now. */
 dsc_status dsc_cli_pass_options(const dsc_cli *cli, dsc_job job, const dsc_module *module, dsc_pass_options *options);
-/* Prints in --format. For source and PTX, the module must be lowered and the target chosen. */
-dsc_status dsc_cli_print_module(const dsc_cli *cli, const dsc_module *module);
+/* Prints in --format. For the formats from source on, the module must be lowered and the target chosen. */
+dsc_status dsc_cli_print_module(const dsc_cli *cli, const dsc_module *module, dsc_step_scope step);
 /* Generates and compiles a lowered module's kernels and their self-checks. */
 dsc_status dsc_cli_build(const dsc_cli *cli, const dsc_module *module, const char *what, dsc_runnable *runnable);
 /* All the way from the spec. */

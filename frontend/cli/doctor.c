@@ -30,9 +30,9 @@ static bool report(visit *v, const char *part, dsc_status status, bool is_needed
 static dsc_status try_compiler(const dsc_cli *cli, dsc_compiler_open *open, const dsc_target *target,
                                const char *source) {
     dsc_compiler compiler;
-    dsc_bytes binary;
+    dsc_compiled output;
     DSC_TRY(open(cli->arena, target, &compiler, cli->err));
-    return compiler.compile(&compiler, cli->arena, &(dsc_kernel){.name = "doctor", .source = source}, &binary,
+    return compiler.compile(&compiler, cli->arena, &(dsc_kernel){.name = "doctor", .source = source}, &output,
                             cli->err);
 }
 

@@ -1,5 +1,7 @@
 #include "frontend/cli/compiler.h"
 
+#include "ir/support/numbers.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -18,7 +20,9 @@ static dsc_status run_ir(dsc_cli *cli) {
     const char *after = cli->flags[DSC_FLAG_AFTER], *rank = cli->flags[DSC_FLAG_RANK];
     const bool is_code = dsc_cli_choice(cli, DSC_FLAG_FORMAT) >= DSC_FORMAT_SOURCE;
     const dsc_pass *last = NULL;
-    if (after && is_code) return dsc_cli_misuse(cli, "source and PTX come after every pass, so they take no --after");
+    if (after && is_code)
+        return dsc_cli_misuse(cli, "--format %s comes after every pass, so it takes no --after",
+                              cli->flags[DSC_FLAG_FORMAT]);
     if (after) DSC_TRY(dsc_find_pass(after, &last, cli->err));
     DSC_TRY(dsc_cli_load_spec(cli));
     int64_t pipeline_rank = 0;
@@ -38,7 +42,10 @@ static dsc_status run_ir(dsc_cli *cli) {
         module.program += pipeline_rank;
         module.program_count = 1;
     }
-    return dsc_cli_print_module(cli, &module);
+    const dsc_train_spec *train = &cli->spec.train;
+    const int64_t micro_batches =
+        job == DSC_JOB_TRAIN ? dsc_ceil_div(train->global_batch, cli->spec.parallel.dp * train->micro_batch) : 1;
+    return dsc_cli_print_module(cli, &module, (dsc_step_scope){pipeline_rank, micro_batches});
 }
 
 const dsc_command dsc_ir_command = {
@@ -50,11 +57,11 @@ const dsc_command dsc_ir_command = {
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN | DSC_FOR_EVAL | DSC_FOR_GENERATE,
     .flags =
         {
-            [DSC_FLAG_OUT] = DSC_OUT_HELP,
+            [DSC_FLAG_OUT] = DSC_CODE_OUT_HELP,
             [DSC_FLAG_JOB] = "Which of the model's programs; train by default",
             [DSC_FLAG_AFTER] = "Run the passes through this one first",
             [DSC_FLAG_RANK] = "Run the passes, and print only this rank's program",
-            [DSC_FLAG_FORMAT] = "Source and PTX come after every pass",
+            [DSC_FLAG_FORMAT] = "All but text and dot come after every pass; kernels fills the folder of -o",
             [DSC_FLAG_DUMP_IR] = "Run every pass, or those through --after, and write the IR after each",
             [DSC_FLAG_SET] = DSC_SET_HELP,
         },

@@ -91,7 +91,7 @@ static dsc_status run_opt(dsc_cli *cli) {
     options.layers = count_layers(&module.graph);
     for (size_t i = 0; i < passes.count; i++) DSC_TRY(dsc_run_pass(&module, passes.items[i], &options, cli->err));
     if (runs || is_code) DSC_TRY(dsc_finish_module(&module, cli->err));
-    return runs ? execute(cli, &module) : dsc_cli_print_module(cli, &module);
+    return runs ? execute(cli, &module) : dsc_cli_print_module(cli, &module, (dsc_step_scope){.micro_batches = 1});
 }
 
 const dsc_command dsc_opt_command = {
@@ -103,7 +103,7 @@ const dsc_command dsc_opt_command = {
     .keys = DSC_FOR_OPT,
     .flags =
         {
-            [DSC_FLAG_OUT] = DSC_OUT_HELP,
+            [DSC_FLAG_OUT] = DSC_CODE_OUT_HELP,
             [DSC_FLAG_PASSES] = "The passes to run, in this order",
             [DSC_FLAG_RUN] = "Execute the result on seeded inputs, and print a line for each tensor",
             [DSC_FLAG_FORMAT] = "How to print the result",
