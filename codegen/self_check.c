@@ -9,27 +9,27 @@
  * round the ring of stages. */
 enum { ROWS = 328, LONG_K = 1096, SHORT_K = 392, TOKENS = 264, CHOICES = 2, EXPERTS = 4 };
 enum { SEQUENCES = 2, SEQUENCE_TOKENS = 328, HEADS = 3 }; /* two groups of heads */
-static const int columns_by_width[] = {120, 376, 456};
+static const struct { int width, columns; } sizes[] = {{128, 120}, {192, 376}, {256, 456}};
 
 typedef struct {
     dsc_variant_name name;
     bool is_attention, gradient, documents;
     dsc_gemm_form form;
-    int n, k;
+    int width, n, k;
 } small_case;
 
 typedef void case_visitor(void *context, const small_case *c);
 
-static dsc_variant_name variant_of(dsc_gemm_form form, int n, int k) {
+static small_case gemm_case(dsc_gemm_form form, int width, int n, int k) {
     const dsc_matmul_shape shape = {.grouping = form.grouping, .groups = 1, .m = ROWS, .n = n, .k = k};
-    return dsc_gemm_variant(form, dsc_choose_gemm_tiles(form.factors, &shape));
+    const dsc_variant_name name = dsc_gemm_variant(form, dsc_choose_gemm_tiles(form.factors, &shape, width));
+    return (small_case){.name = name, .form = form, .width = width, .n = n, .k = k};
 }
 
 static void visit_sizes(dsc_gemm_form form, case_visitor *visit, void *context) {
-    for (size_t i = 0; i < DSC_COUNT(columns_by_width); i++) {
-        const int n = columns_by_width[i];
-        const small_case deep = {.name = variant_of(form, n, LONG_K), .form = form, .n = n, .k = LONG_K};
-        const small_case shallow = {.name = variant_of(form, n, SHORT_K), .form = form, .n = n, .k = SHORT_K};
+    for (size_t i = 0; i < DSC_COUNT(sizes); i++) {
+        const small_case deep = gemm_case(form, sizes[i].width, sizes[i].columns, LONG_K);
+        const small_case shallow = gemm_case(form, sizes[i].width, sizes[i].columns, SHORT_K);
         visit(context, &deep);
         if (strcmp(deep.name.text, shallow.name.text) != 0) visit(context, &shallow);
     }
@@ -125,10 +125,11 @@ static void keep_if_wanted(void *context, const small_case *c) {
     if (!strcmp(c->name.text, s->variant)) s->found = *c;
 }
 
-dsc_status dsc_self_check_case(const char *variant, dsc_text *out, dsc_error *err) {
+dsc_status dsc_self_check_case(const char *variant, dsc_text *out, dsc_target *target, dsc_error *err) {
     search s = {.variant = variant};
     for_each_case(keep_if_wanted, &s);
     if (!*s.found.name.text) return dsc_fail(err, "the wgmma template '%s' has no self-check", variant);
+    target->gemm_width = s.found.width;
     dsc_module module = {.graph.arena = out->arena};
     dsc_builder b = dsc_builder_start(&module.graph, err);
     b.site.phase = DSC_PHASE_FORWARD;

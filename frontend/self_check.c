@@ -27,7 +27,7 @@ dsc_status dsc_generate_self_check(dsc_arena *arena, const char *variant, dsc_ta
                                    dsc_error *err) {
     dsc_text text = {.arena = arena};
     dsc_module module;
-    DSC_TRY(dsc_self_check_case(variant, &text, err));
+    DSC_TRY(dsc_self_check_case(variant, &text, &target, err));
     DSC_TRY(dsc_module_parse(arena, "self-check", (dsc_bytes){text.data, text.length}, &module, err));
     DSC_TRY(dsc_run_passes(&module, NULL, &(dsc_pass_options){.precision = DSC_PRECISION_FP32}, err));
     snprintf(check->variant, sizeof check->variant, "%s", variant);

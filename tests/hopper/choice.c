@@ -1,4 +1,5 @@
 /* Which shapes take the wgmma templates. It needs no compiler and no device. */
+#include "codegen/cuda/hopper/tiles.h"
 #include "codegen/self_check.h"
 #include "frontend/self_check.h"
 #include "tests/hopper/compare.h"
@@ -23,7 +24,7 @@ static void products_take_a_template_where_tma_can_read_them(void **state) {
     static const char *const cases[][4] = {
         {"bf16[64,64]", "bf16[64,64]", "tb", "gemm_bf16_nt_dense_to_f32_128x2"},
         {"bf16[4096,7168]", "bf16[7168,2112]", "", "gemm_bf16_nn_dense_to_f32_192x3"},
-        {"bf16[4095,7168]", "bf16[4095,2048]", "ta", "gemm_bf16_tn_dense_to_f32_256x2"},
+        {"bf16[4095,7168]", "bf16[4095,4096]", "ta", "gemm_bf16_tn_dense_to_f32_256x2"},
         {"bf16[4096,7168]", "bf16[16,7168]", "tb", "gemm_bf16_nt_dense_to_f32_128x2"},
         {"bf16[4096,7168]", "bf16[8,7168]", "tb", ""},
         {"bf16[63,64]", "bf16[64,64]", "tb", ""},
@@ -38,6 +39,44 @@ static void products_take_a_template_where_tma_can_read_them(void **state) {
     dsc_test *t = *state;
     for (size_t i = 0; i < DSC_COUNT(cases); i++)
         assert_string_equal(variant_on(t, product(t, cases[i][0], cases[i][1], cases[i][2]), &hopper), cases[i][3]);
+}
+
+/* On an H100, no other width made the prototype more than 5% faster. */
+static void widths_are_those_that_were_measured_fastest(void **state) {
+    (void)state;
+    static const struct {
+        dsc_gemm_factors factors;
+        dsc_grouping grouping;
+        int groups, m, n, k, width;
+    } cases[] = {
+        {DSC_FP8_BY_BLOCK, DSC_DENSE, 1, 4096, 2112, 7168, 192},
+        {DSC_FP8_BY_BLOCK, DSC_DENSE, 1, 4096, 24576, 1536, 256},
+        {DSC_FP8_BY_BLOCK, DSC_DENSE, 1, 4096, 32768, 512, 256},
+        {DSC_FP8_BY_BLOCK, DSC_DENSE, 1, 4096, 7168, 16384, 256},
+        {DSC_FP8_BY_BLOCK, DSC_DENSE, 1, 4096, 4096, 7168, 256},
+        {DSC_FP8_BY_BLOCK, DSC_DENSE, 1, 4096, 7168, 2048, 256},
+        {DSC_FP8_BY_BLOCK, DSC_GROUPED_M, 16, 16 * 2048, 4096, 7168, 256},
+        {DSC_FP8_BY_BLOCK, DSC_GROUPED_M, 16, 16 * 2048, 7168, 2048, 256},
+        {DSC_FP8_BY_BLOCK, DSC_GROUPED_M, 64, 64 * 1536, 2816, 2048, 256},
+        {DSC_FP8_BY_LINE, DSC_DENSE, 1, 2112, 7168, 4096, 256},
+        {DSC_FP8_BY_LINE, DSC_DENSE, 1, 24576, 1536, 4096, 192},
+        {DSC_FP8_BY_LINE, DSC_DENSE, 1, 32768, 512, 4096, 256},
+        {DSC_FP8_BY_LINE, DSC_DENSE, 1, 7168, 16384, 4096, 256},
+        {DSC_FP8_BY_LINE, DSC_DENSE, 1, 4096, 7168, 4096, 256},
+        {DSC_FP8_BY_LINE, DSC_DENSE, 1, 7168, 2048, 4096, 192},
+        {DSC_FP8_BY_LINE, DSC_GROUPED_K, 16, 4096, 7168, 16 * 2048, 256},
+        {DSC_FP8_BY_LINE, DSC_GROUPED_K, 64, 2816, 2048, 64 * 1536, 128},
+    };
+    for (size_t i = 0; i < DSC_COUNT(cases); i++) {
+        const dsc_matmul_shape shape = {cases[i].grouping, cases[i].groups, cases[i].m, cases[i].n, .k = cases[i].k};
+        assert_int_equal(dsc_choose_gemm_width(cases[i].factors, &shape), cases[i].width);
+    }
+}
+
+static void few_tiles_are_narrowed_to_fill_the_card(void **state) {
+    dsc_test *t = *state;
+    assert_string_equal(variant_on(t, product(t, "bf16[4096,32768]", "bf16[32768,512]", ""), &hopper),
+                        "gemm_bf16_nn_dense_to_f32_128x2");
 }
 
 static dsc_module attention(dsc_test *t, const char *dtype, int qk_dim, int v_dim) {
@@ -80,6 +119,8 @@ static void every_variant_has_a_self_check(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         DSC_TEST(products_take_a_template_where_tma_can_read_them),
+        DSC_TEST(widths_are_those_that_were_measured_fastest),
+        DSC_TEST(few_tiles_are_narrowed_to_fill_the_card),
         DSC_TEST(attention_takes_a_template_at_one_width),
         DSC_TEST(the_flag_turns_them_off),
         DSC_TEST(every_variant_has_a_self_check),

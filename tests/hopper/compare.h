@@ -15,6 +15,9 @@ typedef struct {
     dsc_image image;
 } hopper_result;
 
+/* Sets the tile width of the matmuls that follow; 0 leaves it to dsc. */
+void hopper_set_gemm_width(int width);
+
 /* With `crowded`, as dsc_crowd_wgmma_kernels leaves it. */
 hopper_result hopper_run(dsc_test *t, const char *text, const dsc_test_tensors *given, bool crowded);
 dsc_test_tensors hopper_run_on_cpu(dsc_test *t, const char *text, const dsc_test_tensors *given);

@@ -85,6 +85,9 @@ EMULATED u32 counter_read(const u32 *counter) { return stand_in::machine->yield(
 #define stores_commit hopper_commit_stores
 
 EMULATED void fence_global_with_async() {}
+EMULATED void tma_prefetch(const TensorMap &map, int x, int y, int z) {
+    hopper_prefetch_box({&map.fields, 3, {x, y, z}});
+}
 EMULATED void tma_prefetch(const TensorMap &, int, int, int, int) {}
 EMULATED void tma_load(void *to, const TensorMap &map, int x, int y, int z, Barrier &full) {
     hopper_load_box(to, {&map.fields, 3, {x, y, z}}, &full, false);

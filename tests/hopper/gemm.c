@@ -158,9 +158,13 @@ static bool has_epilogue(const dsc_image *image) {
     return false;
 }
 
+/* The width that wastes the fewest columns. dsc itself would give every small case the narrowest. */
+static int tightest_width(int n) { return n <= 128 ? 128 : dsc_round_up(n, 192) < dsc_round_up(n, 256) ? 192 : 256; }
+
 /* Gives the variant that ran. */
 static dsc_variant_name check(dsc_test *t, const product *p, bool crowded) {
     const draft d = draft_of(t, p);
+    hopper_set_gemm_width(tightest_width(p->n));
     const hopper_result got = hopper_run(t, d.text.data, &d.given, crowded);
     const dsc_test_tensors wanted = wanted_of(t, &d);
     hopper_require_close(&got.tensors, &wanted, "out", limit_of(p), d.text.data);

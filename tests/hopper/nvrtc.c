@@ -1,4 +1,5 @@
-/* Every variant compiles with NVIDIA's NVRTC, and ptxas's report of it is what the launch relies on. */
+/* Every variant compiles with NVIDIA's NVRTC, and ptxas's report of it is what the launch relies on.
+ * With an argument, only the variants whose names contain it. */
 #include "codegen/compile/compiler.h"
 #include "codegen/compile/nvrtc_api.h"
 #include "codegen/self_check.h"
@@ -17,6 +18,7 @@ enum { MOST_SPILLED_BYTES = 16 }; /* a few scalars, but no array of sums */
 
 static const dsc_target hopper = {DSC_TARGET_CUDA, "sm_90a", .wgmma = true};
 static dsc_compiler compiler;
+static const char *filter = "";
 
 typedef struct {
 #define MEMBER(result, name, ...) result (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses): a declarator */
@@ -38,6 +40,7 @@ static void collect(void *context, const char *variant) {
     collection *all = context;
     dsc_test *t = all->t;
     dsc_self_check check;
+    if (!strstr(variant, filter)) return;
     require_ok(t, dsc_generate_self_check(&t->arena, variant, hopper, &check, &t->err));
     const dsc_kernel *kernel = check.fast.kernels.items;
     while (strcmp(kernel->variant, variant) != 0) kernel++;
@@ -116,7 +119,8 @@ static void every_variant_fits_its_launch(void **state) {
     assert_int_equal(faults, 0);
 }
 
-int main(void) {
+int main(int count, char **words) {
+    if (count > 1) filter = words[1];
     const struct CMUnitTest tests[] = {DSC_TEST(every_variant_fits_its_launch)};
     dsc_arena arena = {0};
     dsc_error err;

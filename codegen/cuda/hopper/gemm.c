@@ -4,8 +4,8 @@
 #include "ir/support/numbers.h"
 
 enum {
-    TILE_M = 128,
-    CLUSTER = 2,
+    TILE_M = DSC_GEMM_TILE_M,
+    CLUSTER = DSC_GEMM_CLUSTER,
     PANEL_ROWS = 64,
     SLOT_ROWS = 16,
     SHORTEST_SIDE = 16, /* a router's product wastes most of a tile, but its long K still gains from the pipeline */
@@ -134,7 +134,8 @@ dsc_status dsc_hopper_emit_gemm(dsc_emitter *e) {
     const dsc_matmul_shape shape = dsc_matmul_shape_of(e->region->templated);
     dsc_gemm_form form;
     find_form(e->region, &form);
-    const dsc_gemm_tiles tiles = dsc_choose_gemm_tiles(form.factors, &shape);
+    const int width = e->target->gemm_width ? e->target->gemm_width : dsc_choose_gemm_width(form.factors, &shape);
+    const dsc_gemm_tiles tiles = dsc_choose_gemm_tiles(form.factors, &shape, width);
     DSC_TRY(dsc_define_matmul(e));
     dsc_define(e, "DSC_A_TRANSPOSED", form.factors == DSC_BF16_WEIGHT_GRADIENT);
     dsc_define(e, "DSC_B_TRANSPOSED",

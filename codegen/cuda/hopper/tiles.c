@@ -1,10 +1,51 @@
 #include "codegen/cuda/hopper/tiles.h"
 #include "ir/support/numbers.h"
+#include "ir/work.h"
 
-/* The widest tile is the fastest, unless more than a twentieth of it falls outside the result. */
-static int choose_width(int64_t n) {
-    if (n <= 128) return 128;
-    return 20 * dsc_round_up(n, 192) < 19 * dsc_round_up(n, 256) ? 192 : 256;
+#include <math.h>
+
+enum { MULTIPROCESSORS = 132 }; /* of an H100 SXM, an H200 or an H800 */
+
+const int dsc_gemm_widths[DSC_GEMM_WIDTH_COUNT] = {256, 192, 128};
+
+/* A ragged axis is rarely as long as its bound. */
+static double expected_length(const dsc_matmul_shape *shape, int64_t bound) {
+    return shape->route ? dsc_padded_rows(shape->route, 1) : (double)bound;
+}
+
+/* How many tiles the busiest multiprocessor takes. Where that changes with the routing, the mean. */
+static double count_waves(const dsc_matmul_shape *shape, int width) {
+    const int64_t columns = dsc_ceil_div(shape->n, width);
+    const int64_t rows = dsc_round_up(dsc_ceil_div(shape->m, DSC_GEMM_TILE_M), DSC_GEMM_CLUSTER);
+    if (shape->grouping == DSC_DENSE) return (double)dsc_ceil_div(rows * columns, MULTIPROCESSORS);
+    const double all_rows = shape->grouping == DSC_GROUPED_M ? expected_length(shape, shape->m) / DSC_GEMM_TILE_M
+                                                             : (double)(rows * shape->groups);
+    return fmax(all_rows * (double)columns / MULTIPROCESSORS + 0.5, 1);
+}
+
+/* The time for a column of a tile, relative to a 256-wide tile's. A narrower tile loads more of A for each column, but
+ * leaves room for more stages. The FP8 figures are set to give the widths that were fastest for the prototype on an
+ * H100. No card has calibrated those for BF16, or that for 128-wide tiles with block scales. */
+static double column_cost(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width) {
+    if (width == 256) return 1;
+    if (factors == DSC_FP8_BY_BLOCK) return width == 192 ? 1.03 : 1.10;
+    if (factors != DSC_FP8_BY_LINE) return width == 192 ? 1.04 : 1.15;
+    /* With few columns, much of A comes from memory and not from L2, and the fourth stage hides the wait. */
+    if (width == 192) return shape->n <= 2048 ? 0.95 : 1.02;
+    /* With a short K the stores dominate, and only a 128-wide tile fits in its slots whole. */
+    return expected_length(shape, shape->k) / (double)shape->groups < 2048 ? 0.93 : 1.05;
+}
+
+double dsc_gemm_cost(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width) {
+    return count_waves(shape, width) * width * column_cost(factors, shape, width);
+}
+
+int dsc_choose_gemm_width(dsc_gemm_factors factors, const dsc_matmul_shape *shape) {
+    int best = dsc_gemm_widths[0];
+    for (int i = 1; i < DSC_GEMM_WIDTH_COUNT; i++)
+        if (dsc_gemm_cost(factors, shape, dsc_gemm_widths[i]) < dsc_gemm_cost(factors, shape, best))
+            best = dsc_gemm_widths[i];
+    return best;
 }
 
 /* Slots take memory from the stages. They pay where the stores are long beside the loop over K. */
@@ -14,8 +55,7 @@ static int choose_slots(dsc_gemm_factors factors, int width, int64_t k) {
     return factors == DSC_FP8_BY_BLOCK && width == 256 && k <= 512 ? 4 : 2;
 }
 
-dsc_gemm_tiles dsc_choose_gemm_tiles(dsc_gemm_factors factors, const dsc_matmul_shape *shape) {
-    const int width = choose_width(shape->n);
+dsc_gemm_tiles dsc_choose_gemm_tiles(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width) {
     const bool short_groups = shape->grouping == DSC_GROUPED_M && shape->m / shape->groups < 2048;
     return (dsc_gemm_tiles){
         .width = width, .slots = choose_slots(factors, width, shape->k), .band = short_groups ? 4 : 16};

@@ -4,6 +4,7 @@
 
 #include "codegen/cuda/hopper/variants.h"
 
+enum { DSC_GEMM_TILE_M = 128, DSC_GEMM_CLUSTER = 2, DSC_GEMM_WIDTH_COUNT = 3 };
 enum { DSC_ATTENTION_TILE = 128, DSC_ATTENTION_STEP = 64 };
 
 typedef struct {
@@ -11,7 +12,12 @@ typedef struct {
     int64_t ring;       /* heads whose dQ sums exist at once */
 } dsc_attention_tiles;
 
-dsc_gemm_tiles dsc_choose_gemm_tiles(dsc_gemm_factors factors, const dsc_matmul_shape *shape);
+extern const int dsc_gemm_widths[DSC_GEMM_WIDTH_COUNT];
+
+/* The modelled time of a matmul with tiles of this width. It compares only with that of another width. */
+double dsc_gemm_cost(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width);
+int dsc_choose_gemm_width(dsc_gemm_factors factors, const dsc_matmul_shape *shape); /* that of least cost */
+dsc_gemm_tiles dsc_choose_gemm_tiles(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width);
 dsc_attention_tiles dsc_choose_attention_tiles(const dsc_attention_shape *shape);
 
 #endif

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 enum { WARP = 32, WARPS = 12, PIECE = 16, KEPT_GROUPS = 8, MOST_STORES = 16, MOST_MMAS = 32, MOST_LOADS = 256 };
+enum { MAX_PREFETCHES = 512 };
 
 /* Between shared memory and a tensor's box or, where the map has rank 0, plain bytes at its address. */
 typedef struct {
@@ -50,6 +51,9 @@ typedef struct {
     async_copy stores[WARPS][MOST_STORES]; /* of each warp's elected lane */
     async_load loads[MOST_LOADS];
     unsigned load_count;
+    int prefetched[MAX_PREFETCHES][4]; /* where the boxes start that no addition has yet used */
+    unsigned prefetch_count;
+    bool prefetches;
     meeting named_barriers[16], cluster_barrier;
 } block_state;
 _Static_assert(sizeof(block_state) <= STAND_IN_SCRATCH_BYTES, "the stand-in keeps this state");

@@ -126,7 +126,28 @@ static void start_store(async_copy copy) {
     *own_store(thread->stores.issued++) = copy;
 }
 
-void hopper_store_box(hopper_box box, unsigned from, bool adds) { start_store(copy_of_box(box, from, adds)); }
+void hopper_prefetch_box(hopper_box box) {
+    block_state *state = state_of(own_block());
+    REQUIRE(box.map->rank == box.rank, "a prefetch of rank %u has a map of rank %u", box.rank, box.map->rank);
+    REQUIRE(state->prefetch_count < MAX_PREFETCHES, "too many boxes were prefetched and not used");
+    state->prefetches = true;
+    memcpy(state->prefetched[state->prefetch_count++], box.at, sizeof box.at);
+}
+
+/* On a card, a prefetch of the wrong box only costs time, so no result would show it. */
+static void use_prefetch(hopper_box box) {
+    block_state *state = state_of(own_block());
+    if (!state->prefetches) return;
+    unsigned i = 0;
+    while (i < state->prefetch_count && memcmp(state->prefetched[i], box.at, sizeof box.at) != 0) i++;
+    REQUIRE(i < state->prefetch_count, "TMA adds to a box that was not prefetched");
+    memmove(state->prefetched[i], state->prefetched[--state->prefetch_count], sizeof box.at);
+}
+
+void hopper_store_box(hopper_box box, unsigned from, bool adds) {
+    if (adds) use_prefetch(box);
+    start_store(copy_of_box(box, from, adds));
+}
 
 void hopper_add_floats(void *to, const void *from, unsigned bytes) {
     start_store(copy_of_bytes(to, from, bytes, PIECE, true));

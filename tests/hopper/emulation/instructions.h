@@ -49,6 +49,7 @@ void hopper_wait(hopper_barrier *barrier, unsigned parity);
 
 /* copies.c */
 void hopper_load_box(void *to, hopper_box box, hopper_barrier *full, bool multicast);
+void hopper_prefetch_box(hopper_box box);
 void hopper_load_bytes(void *to, const void *from, unsigned bytes, hopper_barrier *full);
 void hopper_load_float(float *to, const float *from);
 void hopper_track_floats(hopper_barrier *barrier);

@@ -48,6 +48,18 @@ DSC_INLINE void load_stage(const Arguments &args, const Tile &tile, int k, Facto
     barrier_arrive_expecting(full, bytes); /* the only arrival, so it comes last; bytes may land before it */
 }
 
+/* L2 does an accumulation's additions, and a miss there holds up the consumer's slot. So each of a tile's last steps
+ * fetches one consumer warp's rows of the result: late enough to stay in L2, and never so many as to delay a stage. */
+DSC_INLINE void prefetch_result(const Arguments &args, const Tile &tile, int step) {
+    const int last_warp = CONSUMER_WARPS - (tile.k_steps - step);
+    if (last_warp < 0 || !tile.stored) return;
+#pragma unroll 1
+    for (int warp = step == 0 ? 0 : last_warp; warp <= last_warp; warp++)
+#pragma unroll
+        for (int column = 0; column < TILE_N; column += SLOT_COLUMNS)
+            tma_prefetch(args.out, tile.column + column, tile.row + 16 * warp, DSC_GROUPED_K ? tile.group : 0);
+}
+
 DSC_INLINE void produce(const Arguments &args, Shared &shared) {
     Ring ring;
     for_each_tile(group_offsets(args), [&](const Tile &tile) {
@@ -56,6 +68,7 @@ DSC_INLINE void produce(const Arguments &args, Shared &shared) {
             producer_wait(shared.empty[ring.stage], ring.parity ^ 1);
             load_stage(args, tile, tile.k + step * TILE_K, shared.factors[ring.stage], shared.scales[ring.stage],
                        shared.full[ring.stage]);
+            if (DSC_ACCUMULATE && !VISITS_EMPTY_GROUPS) prefetch_result(args, tile, step);
         }
     });
     /* Stay until every stage is released: a block must outlive the other block's last arrivals on its barriers. */

@@ -143,6 +143,9 @@ DSC_INLINE void tma_load(void *to, const TensorMap &map, int x, int y, int z, in
                  : "r"(shared_address(to)), "l"(&map), "r"(x), "r"(y), "r"(z), "r"(w), "r"(shared_address(&full))
                  : "memory");
 }
+DSC_INLINE void tma_prefetch(const TensorMap &map, int x, int y, int z) {
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x), "r"(y), "r"(z));
+}
 DSC_INLINE void tma_prefetch(const TensorMap &map, int x, int y, int z, int w) {
     asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];"
                  :
