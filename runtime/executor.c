@@ -87,6 +87,7 @@ static dsc_status set_up(dsc_executor *executor, const dsc_executor_options *opt
     if (options->trace) DSC_TRY(dsc_trace_create(device, &executor->trace, err));
     const dsc_transport_options links = {options->world, device, &executor->image, options->comm_sms, executor->trace};
     DSC_TRY(dsc_transport_open(&executor->arena, &links, &executor->transport, err));
+    DSC_TRY(dsc_executor_capture(executor, err));
     return dsc_executor_run(executor, DSC_PHASE_SETUP, err);
 }
 
@@ -118,6 +119,7 @@ void dsc_executor_destroy(dsc_executor *executor) {
     }
     dsc_device *device = executor->device;
     dsc_trace_destroy(executor->trace);
+    for (size_t i = 0; i < executor->graphs.count; i++) device->ops->destroy_graph(device, executor->graphs.items[i]);
     for (size_t i = 0; executor->loaded && i < executor->image.kernels.count; i++)
         if (executor->loaded[i]) device->ops->unload(device, executor->loaded[i]);
     if (executor->memory) device->ops->release(device, executor->memory);
@@ -136,7 +138,6 @@ dsc_share dsc_executor_share(const dsc_executor *executor, const dsc_tensor *ten
     return dsc_tensor_share(&executor->image.program.layout, tensor, dsc_world_rank(executor->world));
 }
 
-/* A copy to or from a GPU would wait for its stream with no timeout, so this waits first. */
 static dsc_status locate(const dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count,
                          dsc_address *address, dsc_error *err) {
     const dsc_share share = dsc_executor_share(executor, tensor);
@@ -144,15 +145,21 @@ static dsc_status locate(const dsc_executor *executor, const dsc_tensor *tensor,
         return dsc_fail(err, "'%s' is %s, of which this rank lacks %" PRId64 " elements from %" PRId64, tensor->name,
                         dsc_type_str(&tensor->type).text, count, first);
     *address = address_of(executor, tensor->buffer, (first - share.first) * dsc_dtype_bytes(tensor->type.dtype));
-    return dsc_transport_wait_for_compute(executor->transport, err);
+    return DSC_OK;
 }
 
+/* A device waits with no timeout, and a dead peer would hold it for ever. So where it would wait, the transport does
+ * first. */
 dsc_status dsc_executor_write(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count,
                               const void *from, dsc_error *err) {
     dsc_address to;
     if (!count) return DSC_OK;
     DSC_TRY(locate(executor, tensor, first, count, &to, err));
-    return executor->device->ops->write(executor->device, to, from, count * dsc_dtype_bytes(tensor->type.dtype), err);
+    dsc_device *device = executor->device;
+    const int64_t bytes = count * dsc_dtype_bytes(tensor->type.dtype);
+    if (executor->transport && device->ops->write_would_wait(device, bytes))
+        DSC_TRY(dsc_transport_wait_for_compute(executor->transport, err));
+    return device->ops->write(device, to, from, bytes, err);
 }
 
 dsc_status dsc_executor_read(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count, void *to,
@@ -160,6 +167,7 @@ dsc_status dsc_executor_read(dsc_executor *executor, const dsc_tensor *tensor, i
     dsc_address from;
     if (!count) return DSC_OK;
     DSC_TRY(locate(executor, tensor, first, count, &from, err));
+    DSC_TRY(dsc_transport_wait_for_compute(executor->transport, err));
     return executor->device->ops->read(executor->device, to, from, count * dsc_dtype_bytes(tensor->type.dtype), err);
 }
 

@@ -12,7 +12,8 @@ typedef struct dsc_executor dsc_executor;
 dsc_status dsc_executor_check_fit(dsc_device *device, const dsc_program *program, dsc_error *err);
 
 /* Allocates, loads and binds everything, zeroes the manifest's tensors and runs the setup phase. With $DSC_POISON set,
- * all other memory starts as NaNs. The device and the image must outlive the executor. */
+ * all other memory starts as NaNs. A GPU replays launches as CUDA graphs, unless $DSC_NO_CUDA_GRAPHS is set. The device
+ * and the image must outlive the executor. */
 dsc_status dsc_executor_create(dsc_device *device, const dsc_image *image, dsc_executor **executor, dsc_error *err);
 
 typedef struct {

@@ -3,9 +3,6 @@
 
 #include "ir/support/numbers.h"
 
-/* A GPU's driver blocks the host, with no timeout, once about a thousand launches are queued. */
-enum { LAUNCHES_BETWEEN_FENCES = 96 };
-
 static const double seconds_to_notice_a_death = 0.2;
 
 bool dsc_is_reduction(dsc_instruction_kind kind) { return kind == DSC_ALL_REDUCE || kind == DSC_REDUCE_SCATTER; }
@@ -149,7 +146,7 @@ dsc_status dsc_transport_poll(dsc_transport *transport, const char *operation, d
     if (!transport) return DSC_OK;
     if (!transport->ops->set_fence) {
         DSC_TRY(advance(transport, err));
-    } else if (++transport->launches == LAUNCHES_BETWEEN_FENCES) {
+    } else if (++transport->launches == DSC_LAUNCHES_BETWEEN_FENCES) {
         transport->launches = 0;
         DSC_TRY(pass_fence(transport, err));
         DSC_TRY(transport->ops->set_fence(transport, err));

@@ -5,6 +5,9 @@
 #include "runtime/comm/world.h"
 #include "runtime/trace.h"
 
+/* A GPU's driver blocks the host, with no timeout, once about a thousand launches are queued. */
+enum { DSC_LAUNCHES_BETWEEN_FENCES = 96 };
+
 typedef struct dsc_transport dsc_transport;
 
 typedef struct {

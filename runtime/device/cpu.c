@@ -55,6 +55,11 @@ static dsc_status cpu_write(dsc_device *device, dsc_address to, const void *from
     return DSC_OK;
 }
 
+static bool cpu_write_would_wait(dsc_device *device, int64_t bytes) {
+    (void)device, (void)bytes;
+    return false;
+}
+
 static dsc_status cpu_read(dsc_device *device, void *to, dsc_address from, int64_t bytes, dsc_error *err) {
     return cpu_write(device, (uintptr_t)to, pointer_to(from), bytes, err);
 }
@@ -183,6 +188,7 @@ static const dsc_device_ops cpu_ops = {
     .allocate = cpu_allocate,
     .release = cpu_release,
     .write = cpu_write,
+    .write_would_wait = cpu_write_would_wait,
     .read = cpu_read,
     .fill = cpu_fill,
     .copy = cpu_copy,

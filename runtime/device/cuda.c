@@ -57,14 +57,6 @@ static dsc_status cuda_wait(dsc_device *device, double seconds, dsc_error *err) 
     return dsc_cuda_check(gpu, result, err, "finish the GPU's work");
 }
 
-/* The driver does not promise to have read `from` when it returns, and the caller may reuse it. */
-static dsc_status cuda_write(dsc_device *device, dsc_address to, const void *from, int64_t bytes, dsc_error *err) {
-    const dsc_cuda_device *gpu = dsc_as_cuda(device);
-    const dsc_cu_result result = gpu->driver.cuMemcpyHtoDAsync_v2(to, from, (size_t)bytes, gpu->stream);
-    DSC_TRY(dsc_cuda_check(gpu, result, err, "copy to the GPU"));
-    return cuda_wait(device, 0, err);
-}
-
 static dsc_status cuda_read(dsc_device *device, void *to, dsc_address from, int64_t bytes, dsc_error *err) {
     const dsc_cuda_device *gpu = dsc_as_cuda(device);
     const dsc_cu_result result = gpu->driver.cuMemcpyDtoHAsync_v2(to, from, (size_t)bytes, gpu->stream);
@@ -119,6 +111,7 @@ static dsc_status cuda_accepts(const dsc_device *device, const dsc_target *targe
 
 static void cuda_close(dsc_device *device) {
     dsc_cuda_device *gpu = dsc_as_cuda(device);
+    dsc_cuda_close_staging(gpu);
     if (gpu->stream && !gpu->stuck) gpu->driver.cuStreamDestroy_v2(gpu->stream);
     if (gpu->context && !gpu->stuck) gpu->driver.cuDevicePrimaryCtxRelease_v2(gpu->handle);
     free(gpu);
@@ -127,7 +120,8 @@ static void cuda_close(dsc_device *device) {
 static const dsc_device_ops cuda_ops = {
     .allocate = cuda_allocate,
     .release = cuda_release,
-    .write = cuda_write,
+    .write = dsc_cuda_write,
+    .write_would_wait = dsc_cuda_write_would_wait,
     .read = cuda_read,
     .fill = cuda_fill,
     .copy = cuda_copy,
@@ -137,6 +131,9 @@ static const dsc_device_ops cuda_ops = {
     .unload = dsc_cuda_unload,
     .bind = dsc_cuda_bind,
     .launch = dsc_cuda_launch,
+    .capture = dsc_cuda_capture,
+    .replay = dsc_cuda_replay,
+    .destroy_graph = dsc_cuda_destroy_graph,
     .mark = cuda_mark,
     .between = cuda_between,
     .unmark = cuda_unmark,
@@ -189,6 +186,7 @@ static dsc_status start(dsc_cuda_device *gpu, dsc_error *err) {
     dsc_cu_result result = gpu->driver.cuDevicePrimaryCtxRetain(&gpu->context, gpu->handle);
     if (!result) result = gpu->driver.cuCtxSetCurrent(gpu->context);
     if (!result) result = gpu->driver.cuStreamCreate(&gpu->stream, DSC_CU_STREAM_NON_BLOCKING);
+    if (!result) result = dsc_cuda_open_staging(gpu);
     return dsc_cuda_check(gpu, result, err, "open %s", gpu->base.name);
 }
 

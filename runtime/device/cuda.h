@@ -10,6 +10,15 @@ typedef struct {
     DSC_CUDA_FUNCTIONS(DSC_CUDA_MEMBER)
 } dsc_cuda_driver;
 
+enum { DSC_STAGING_SLOTS = 64, DSC_STAGING_SLOT_BYTES = 128 << 10 };
+
+/* A ring of pinned host memory that writes pass through. */
+typedef struct {
+    char *memory;
+    dsc_cu_event copied[DSC_STAGING_SLOTS]; /* passes when the slot may be filled again */
+    size_t next;
+} dsc_cuda_staging;
+
 typedef struct {
     dsc_device base;
     dsc_cuda_driver driver;
@@ -17,6 +26,7 @@ typedef struct {
     int reserved_multiprocessors; /* left to transfers by persistent kernels */
     dsc_cu_context context;
     dsc_cu_stream stream;
+    dsc_cuda_staging staging;
     bool stuck; /* a wait timed out. Freeing anything would wait for that work too, so nothing is freed */
 } dsc_cuda_device;
 
@@ -34,5 +44,17 @@ dsc_status dsc_cuda_bind(dsc_device *device, dsc_arena *arena, const dsc_loaded_
                          const dsc_address *operands, size_t operand_count, dsc_address scratch,
                          dsc_bound_kernel **bound, dsc_error *err);
 dsc_status dsc_cuda_launch(dsc_device *device, const dsc_bound_kernel *bound, dsc_error *err);
+
+/* Its writes. */
+dsc_cu_result dsc_cuda_open_staging(dsc_cuda_device *gpu);
+void dsc_cuda_close_staging(dsc_cuda_device *gpu);
+dsc_status dsc_cuda_write(dsc_device *device, dsc_address to, const void *from, int64_t bytes, dsc_error *err);
+bool dsc_cuda_write_would_wait(dsc_device *device, int64_t bytes);
+
+/* Its graphs. */
+dsc_status dsc_cuda_capture(dsc_device *device, dsc_work_to_capture *work, void *context, dsc_device_graph **graph,
+                            dsc_error *err);
+dsc_status dsc_cuda_replay(dsc_device *device, dsc_device_graph *graph, dsc_error *err);
+void dsc_cuda_destroy_graph(dsc_device *device, dsc_device_graph *graph);
 
 #endif

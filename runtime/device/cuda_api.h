@@ -13,6 +13,8 @@ typedef struct CUmod_st *dsc_cu_module;
 typedef struct CUfunc_st *dsc_cu_function;
 typedef struct CUstream_st *dsc_cu_stream;
 typedef struct CUevent_st *dsc_cu_event;
+typedef struct CUgraph_st *dsc_cu_graph;
+typedef struct CUgraphExec_st *dsc_cu_graph_exec;
 typedef struct CUtensorMap_st *dsc_cu_tensor_map;
 
 enum { DSC_CU_TENSOR_MAP_BYTES = 128, DSC_CU_TENSOR_MAP_ALIGNMENT = 64 };
@@ -30,12 +32,15 @@ enum { DSC_CU_TENSOR_MAP_BYTES = 128, DSC_CU_TENSOR_MAP_ALIGNMENT = 64 };
     X(CUDA_ERROR_NOT_READY, 600)                                                                                       \
     X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                                                                  \
     X(CUDA_ERROR_LAUNCH_FAILED, 719)                                                                                   \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                                                                      \
+    X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901)                                                                      \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                                    \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                                                \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                                                \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                                       \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                                              \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                                       \
+    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                                                                          \
     X(CU_EVENT_DEFAULT, 0)                                                                                             \
     X(CU_EVENT_DISABLE_TIMING, 2)                                                                                      \
     X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                                                \
@@ -75,14 +80,24 @@ enum { DSC_CUDA_CONSTANTS(DSC_CUDA_ENUMERATOR) };
     X(cuStreamQuery, dsc_cu_stream stream)                                                                             \
     X(cuStreamSynchronize, dsc_cu_stream stream)                                                                       \
     X(cuStreamWaitEvent, dsc_cu_stream stream, dsc_cu_event event, unsigned flags)                                     \
+    X(cuStreamBeginCapture_v2, dsc_cu_stream stream, unsigned mode)                                                    \
+    X(cuStreamEndCapture, dsc_cu_stream stream, dsc_cu_graph *graph)                                                   \
+    X(cuGraphInstantiateWithFlags, dsc_cu_graph_exec *executable, dsc_cu_graph graph, unsigned long long flags)        \
+    X(cuGraphUpload, dsc_cu_graph_exec executable, dsc_cu_stream stream)                                               \
+    X(cuGraphLaunch, dsc_cu_graph_exec executable, dsc_cu_stream stream)                                               \
+    X(cuGraphExecDestroy, dsc_cu_graph_exec executable)                                                                \
+    X(cuGraphDestroy, dsc_cu_graph graph)                                                                              \
     X(cuEventCreate, dsc_cu_event *event, unsigned flags)                                                              \
     X(cuEventDestroy_v2, dsc_cu_event event)                                                                           \
     X(cuEventRecord, dsc_cu_event event, dsc_cu_stream stream)                                                         \
     X(cuEventQuery, dsc_cu_event event)                                                                                \
+    X(cuEventSynchronize, dsc_cu_event event)                                                                          \
     X(cuEventElapsedTime, float *milliseconds, dsc_cu_event earlier, dsc_cu_event later)                               \
     X(cuMemGetInfo_v2, size_t *available, size_t *total)                                                               \
     X(cuMemAlloc_v2, dsc_cu_address *address, size_t bytes)                                                            \
     X(cuMemFree_v2, dsc_cu_address address)                                                                            \
+    X(cuMemHostAlloc, void **memory, size_t bytes, unsigned flags)                                                     \
+    X(cuMemFreeHost, void *memory)                                                                                     \
     X(cuMemcpyHtoDAsync_v2, dsc_cu_address to, const void *from, size_t bytes, dsc_cu_stream stream)                   \
     X(cuMemcpyDtoHAsync_v2, void *to, dsc_cu_address from, size_t bytes, dsc_cu_stream stream)                         \
     X(cuMemcpyDtoDAsync_v2, dsc_cu_address to, dsc_cu_address from, size_t bytes, dsc_cu_stream stream)                \

@@ -8,6 +8,8 @@ typedef uint64_t dsc_address;
 typedef struct dsc_device dsc_device;
 typedef struct dsc_loaded_kernel dsc_loaded_kernel; /* each kind of device has its own */
 typedef struct dsc_bound_kernel dsc_bound_kernel;
+typedef struct dsc_device_graph dsc_device_graph; /* a CUDA graph: recorded work that one call queues again */
+typedef dsc_status dsc_work_to_capture(void *context, dsc_error *err);
 
 /* The moment at which a queue reaches some point. */
 typedef union {
@@ -21,6 +23,8 @@ typedef struct {
     void (*release)(dsc_device *device, dsc_address address);
     /* `from` may be reused as soon as this returns. */
     dsc_status (*write)(dsc_device *device, dsc_address to, const void *from, int64_t bytes, dsc_error *err);
+    /* Whether a write of so many bytes would now wait, with no timeout, for work that is already queued. */
+    bool (*write_would_wait)(dsc_device *device, int64_t bytes);
     dsc_status (*read)(dsc_device *device, void *to, dsc_address from, int64_t bytes, dsc_error *err);
     dsc_status (*fill)(dsc_device *device, dsc_address to, uint8_t byte, int64_t bytes, dsc_error *err);
     dsc_status (*copy)(dsc_device *device, dsc_address to, dsc_address from, int64_t bytes, dsc_error *err);
@@ -37,6 +41,13 @@ typedef struct {
                        const dsc_address *operands, size_t operand_count, dsc_address scratch, dsc_bound_kernel **bound,
                        dsc_error *err);
     dsc_status (*launch)(dsc_device *device, const dsc_bound_kernel *bound, dsc_error *err);
+
+    /* These three are NULL on a device without graphs. `work` may only launch, fill and copy, and none of it runs until
+     * the graph is replayed. If the device has no memory left for the graph, that is NULL. */
+    dsc_status (*capture)(dsc_device *device, dsc_work_to_capture *work, void *context, dsc_device_graph **graph,
+                          dsc_error *err);
+    dsc_status (*replay)(dsc_device *device, dsc_device_graph *graph, dsc_error *err);
+    void (*destroy_graph)(dsc_device *device, dsc_device_graph *graph);
 
     /* `queue` is NULL for the device's own, or a stream that a transport made on it. */
     dsc_mark (*mark)(dsc_device *device, void *queue);

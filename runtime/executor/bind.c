@@ -90,6 +90,7 @@ static dsc_status bind_order(dsc_executor *executor, const dsc_order *order, dsc
             distinct[distinct_count++] = i;
             const dsc_function *function = &program->routines.items[invocation->routine].function;
             DSC_TRY(bind_function(executor, function, invocation->frames, &actions[i], err));
+            if (!DSC_PUSH(&executor->arena, executor->routines, actions[i])) return dsc_no_memory(err);
         }
         actions[i] = actions[distinct[k]];
     }

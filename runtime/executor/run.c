@@ -47,7 +47,7 @@ static dsc_status check_rows(const dsc_executor *executor, const dsc_transfer *t
     return DSC_OK;
 }
 
-static dsc_status compute(dsc_executor *executor, const dsc_action *action, dsc_error *err) {
+dsc_status dsc_executor_compute(dsc_executor *executor, const dsc_action *action, dsc_error *err) {
     dsc_device *device = executor->device;
     const dsc_instruction *instruction = action->transfer.instruction;
     const dsc_operand *first = instruction->operands.items;
@@ -75,7 +75,7 @@ static dsc_status act(dsc_executor *executor, const dsc_action *action, dsc_erro
         action->kernel ? &image->kernels.items[image->kernel_index[instruction->kernel - 1]] : NULL;
     dsc_span *span = dsc_trace_compute(executor->trace, kind, kernel ? kernel->name : kind, instruction->scope,
                                        kernel ? &kernel->work : NULL);
-    DSC_TRY(compute(executor, action, err));
+    DSC_TRY(dsc_executor_compute(executor, action, err));
     dsc_trace_end(executor->trace, span, NULL);
     return DSC_OK;
 }
@@ -83,8 +83,14 @@ static dsc_status act(dsc_executor *executor, const dsc_action *action, dsc_erro
 static dsc_status run(dsc_executor *executor, const dsc_actions *actions, const char *name,
                       const int64_t *micro_batches, dsc_error *err) {
     dsc_span *span = actions->count ? dsc_trace_routine(executor->trace, name, micro_batches) : NULL;
-    for (size_t i = 0; i < actions->count; i++) {
-        DSC_TRY(act(executor, &actions->items[i], err));
+    for (size_t i = 0, queued = 0; i < actions->count; i++) {
+        const dsc_action *action = &actions->items[i];
+        if (action->graph) {
+            DSC_TRY(executor->device->ops->replay(executor->device, action->graph, err));
+            queued = i + action->graph_length;
+        } else if (i >= queued) {
+            DSC_TRY(act(executor, action, err));
+        }
         DSC_TRY(dsc_transport_poll(executor->transport, name, err));
     }
     dsc_trace_end(executor->trace, span, NULL);

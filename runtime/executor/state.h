@@ -17,6 +17,8 @@ typedef struct {
     dsc_bound_kernel *kernel;
     dsc_transfer transfer; /* holds the instruction and its first two addresses, whatever its kind */
     dsc_arrivals *arrivals;
+    dsc_device_graph *graph; /* if set, it stands for graph_length actions, from this one on */
+    size_t graph_length;
 } dsc_action;
 
 typedef struct {
@@ -39,6 +41,8 @@ struct dsc_executor {
     dsc_loaded_kernel **loaded; /* NULL for the kernels of other ranks */
     dsc_actions phases[DSC_PHASE_COUNT];
     DSC_LIST(dsc_bound_order) orders;
+    DSC_LIST(dsc_actions) routines; /* each distinct element of the orders' actions */
+    DSC_LIST(dsc_device_graph *) graphs;
     DSC_LIST(dsc_arrivals *) arrivals;
     int32_t *offsets; /* room for operand 1 of any DSC_ARRIVALS */
     dsc_transport *transport;
@@ -48,5 +52,10 @@ struct dsc_executor {
 
 /* Loads the kernels that the program launches, and makes the actions of every phase and invocation. */
 dsc_status dsc_executor_bind(dsc_executor *executor, dsc_error *err);
+
+/* Does an action that is no transfer. */
+dsc_status dsc_executor_compute(dsc_executor *executor, const dsc_action *action, dsc_error *err);
+/* Makes the graphs. A graph fixes its kernels' grids, so the transport must have taken its multiprocessors. */
+dsc_status dsc_executor_capture(dsc_executor *executor, dsc_error *err);
 
 #endif

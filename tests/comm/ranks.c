@@ -1,5 +1,6 @@
 /* Runs handwritten programs as four ranks that it starts itself: comm_ranks SCENARIO cpu|cuda TIMEOUT [WORD...]. */
 #include "runtime/comm/launch.h"
+#include "runtime/device/cuda.h"
 #include "runtime/executor.h"
 #include "runtime/jobs/stop.h"
 
@@ -205,6 +206,20 @@ static dsc_status send_and_receive(int64_t sent, int64_t received, bool both_sen
 static dsc_status deadlock(void) { return send_and_receive(4, 4, true); }
 static dsc_status too_short(void) { return send_and_receive(4, 8, false); }
 
+static dsc_cu_result never_passes(dsc_cu_event event) {
+    (void)event;
+    return DSC_CUDA_ERROR_NOT_READY;
+}
+
+/* Rank 1's GPU stops, as it would behind a transfer from a dead peer, and its host goes on writing inputs. */
+static dsc_status stuck_write(void) {
+    add(DSC_PHASE_REDUCE, DO(ALL_REDUCE, ALL, 1, .dtype = DSC_I64), ON(A));
+    DSC_TRY(start(false));
+    if (rank == 1) dsc_as_cuda(device)->driver.cuEventQuery = never_passes;
+    DSC_TRY(put(A, &rank, sizeof rank));
+    return dsc_world_barrier(world, "a test", &err);
+}
+
 static dsc_status refusal(void) {
     if (rank >= 2) return dsc_reject(&err, DSC_NOWHERE, "rank %" PRId64 " refuses", rank);
     return dsc_world_barrier(world, "a test", &err);
@@ -234,7 +249,8 @@ static dsc_status play(const char *name, const char *target) {
         const char *name;
         dsc_status (*run)(void);
     } scenarios[] = {{"instructions", instructions}, {"overflow", overflow}, {"deadlock", deadlock},
-                     {"too_short", too_short},       {"refusal", refusal},   {"endless", endless}};
+                     {"too_short", too_short},       {"refusal", refusal},   {"endless", endless},
+                     {"stuck_write", stuck_write}};
     rank = dsc_world_rank(world);
     DSC_TRY(strcmp(target, "cuda") ? dsc_cpu_open(&device, &err) : dsc_cuda_open(&device, &err));
     for (int p = 0; p < 2; p++) {

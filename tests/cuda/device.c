@@ -1,6 +1,7 @@
 /* The CUDA device on the stand-in, with small hand-written kernels: what it passes to them, and what it reports. */
 #include "runtime/device/device.h"
 #include "codegen/codegen.h"
+#include "runtime/device/cuda.h"
 #include "tests/stand_in/machine.h"
 #include "tests/support/test.h"
 
@@ -150,6 +151,94 @@ static void a_written_buffer_may_be_reused_at_once(void **state) {
     close_bench(&b);
 }
 
+static void writes_wrap_around_the_staging_ring(void **state) {
+    enum { COUNT = (2 * DSC_STAGING_SLOTS + 1) * (DSC_STAGING_SLOT_BYTES / 4) + 3, SIZE = 4 * COUNT };
+    bench b;
+    open_bench(&b, *state, "8.0", "count");
+    const dsc_device_ops *ops = b.device->ops;
+    int32_t *values = DSC_NEW(&b.t->arena, int32_t, COUNT);
+    dsc_address address = 0;
+    require_ok(b.t, ops->allocate(b.device, SIZE, &address, &b.t->err));
+    for (int32_t i = 0; i < COUNT; i++) values[i] = i;
+    require(ops->write_would_wait(b.device, SIZE));
+    require_ok(b.t, ops->write(b.device, address, values, SIZE, &b.t->err));
+    memset(values, 0, SIZE);
+    require_ok(b.t, ops->read(b.device, values, address, SIZE, &b.t->err));
+    for (int32_t i = 0; i < COUNT; i++) require(values[i] == i);
+    ops->release(b.device, address);
+    close_bench(&b);
+}
+
+/* Behind a kernel that never ends, any wait for the stream is an error. */
+static void a_write_waits_only_when_the_ring_is_full(void **state) {
+    bench b;
+    open_bench(&b, *state, "8.0", "hang");
+    const dsc_device_ops *ops = b.device->ops;
+    require_failed(b.t, run(&b), "did not finish");
+    for (int i = 0; i < DSC_STAGING_SLOTS; i++) {
+        require(!ops->write_would_wait(b.device, BYTES));
+        require(ops->write_would_wait(b.device, DSC_STAGING_SLOT_BYTES + 1) == (i == DSC_STAGING_SLOTS - 1));
+        require_ok(b.t, ops->write(b.device, b.memory, b.out, BYTES, &b.t->err));
+    }
+    require(ops->write_would_wait(b.device, BYTES));
+    require_failed(b.t, ops->write(b.device, b.memory, b.out, BYTES, &b.t->err), "cannot copy to the GPU");
+    close_bench(&b);
+}
+
+static void the_emulator_notices_pinned_memory_that_is_reused_early(void **state) {
+    bench b;
+    open_bench(&b, *state, "8.0", "count");
+    require_ok(b.t, b.device->ops->write(b.device, b.memory, b.out, BYTES, &b.t->err));
+    dsc_as_cuda(b.device)->staging.memory[BYTES - 1] ^= 1;
+    require_failed(b.t, run(&b), "pinned memory was changed");
+    close_bench(&b);
+}
+
+typedef struct {
+    bench *b;
+    dsc_bound_kernel *bound;
+    bool reads;
+} graph_work;
+
+static dsc_status queue_work(void *context, dsc_error *err) {
+    const graph_work *work = context;
+    bench *b = work->b;
+    const dsc_device_ops *ops = b->device->ops;
+    DSC_TRY(ops->launch(b->device, work->bound, err));
+    DSC_TRY(ops->copy(b->device, b->memory + 8, b->memory + 4, 4, err));
+    DSC_TRY(ops->fill(b->device, b->memory + 4, 0, 4, err));
+    return work->reads ? ops->read(b->device, b->out, b->memory, BYTES, err) : DSC_OK;
+}
+
+static void a_graph_replays_what_was_captured(void **state) {
+    bench b;
+    open_bench(&b, *state, "8.0", "count");
+    const dsc_device_ops *ops = b.device->ops;
+    dsc_error *err = &b.t->err;
+    dsc_loaded_kernel *loaded = NULL;
+    dsc_device_graph *graph = NULL;
+    graph_work work = {&b, .reads = true};
+    require_ok(b.t, ops->fill(b.device, b.memory, 0, BYTES + BYTES, err));
+    require_ok(b.t, ops->load(b.device, &b.t->arena, &b.kernel, &loaded, err));
+    require_ok(b.t, ops->bind(b.device, &b.t->arena, loaded, &b.memory, 1, b.memory + BYTES, &work.bound, err));
+    require_failed(b.t, ops->capture(b.device, queue_work, &work, &graph, err), "when stream is capturing");
+    require(!graph);
+
+    work.reads = false;
+    b.call.grid[0] = 3;
+    require_ok(b.t, ops->capture(b.device, queue_work, &work, &graph, err));
+    b.call.grid[0] = 1;
+    for (int replays = 0; replays < 3; replays++) {
+        require_ok(b.t, ops->read(b.device, b.out, b.memory, BYTES, err));
+        require(b.out[0] == (replays ? 3 : 0) && b.out[1] == 0 && b.out[2] == 3 * replays);
+        require_ok(b.t, ops->replay(b.device, graph, err));
+    }
+    ops->unload(b.device, loaded);
+    require_failed(b.t, ops->replay(b.device, graph, err), "has been unloaded");
+    ops->destroy_graph(b.device, graph);
+    close_bench(&b);
+}
+
 static void blocks_run_in_either_order(void **state) {
     bench b;
     open_bench(&b, *state, "8.0", "race");
@@ -210,6 +299,10 @@ int main(void) {
         DSC_TEST(tensor_maps_are_encoded_in_place),
         DSC_TEST(bad_launches_and_copies_are_refused),
         DSC_TEST(a_written_buffer_may_be_reused_at_once),
+        DSC_TEST(writes_wrap_around_the_staging_ring),
+        DSC_TEST(a_write_waits_only_when_the_ring_is_full),
+        DSC_TEST(the_emulator_notices_pinned_memory_that_is_reused_early),
+        DSC_TEST(a_graph_replays_what_was_captured),
         DSC_TEST(blocks_run_in_either_order),
         DSC_TEST(a_card_accepts_only_code_that_it_runs),
         DSC_TEST(faults_and_hangs_are_reported),

@@ -1,11 +1,12 @@
 include(${CMAKE_CURRENT_LIST_DIR}/../stand_in/stand_in.cmake)
 
-foreach(name device with_gpu)
+foreach(name device graphs with_gpu)
   add_executable(cuda_${name} ${CMAKE_CURRENT_LIST_DIR}/${name}.c)
   target_link_libraries(cuda_${name} PRIVATE dsc_test_support)
 endforeach()
 
 dsc_stand_in_test(NAME cuda.device COMMAND cuda_device)
+dsc_stand_in_test(NAME cuda.graphs COMMAND cuda_graphs)
 
 find_path(DSC_CUDA_HEADERS nvrtc.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include
           targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)

@@ -1,7 +1,9 @@
 /* The stand-in's one device, its context and stream, and its errors. */
 #include "tests/stand_in/driver.h"
 
+#include "tests/stand_in/graphs.h"
 #include "tests/stand_in/memory.h"
+#include "tests/stand_in/pinned.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,12 +27,19 @@ dsc_cu_result stand_in_health(void) {
     return DSC_CUDA_SUCCESS;
 }
 
+dsc_cu_result stand_in_enter(void) {
+    STAND_IN_TRY(stand_in_forbid_capture());
+    return stand_in_health();
+}
+
 void stand_in_queue(const stand_in_launch *launch, const char *name) {
     if (outcome != STAND_IN_FINISHED) return;
     outcome = stand_in_run(launch, &fault);
     if (outcome != STAND_IN_FINISHED) dsc_error_append(&fault, " (%s)", name);
     if (outcome == STAND_IN_HUNG) fprintf(stderr, "stand-in: %s\n", fault.message); /* a timeout would not say why */
 }
+
+bool stand_in_has_hung(void) { return outcome == STAND_IN_HUNG; }
 
 int stand_in_capability(void) {
     const char *text = getenv("DSC_STAND_IN_CAPABILITY");
@@ -123,14 +132,19 @@ dsc_cu_result cuStreamDestroy_v2(dsc_cu_stream stream) {
     return DSC_CUDA_SUCCESS;
 }
 
-dsc_cu_result cuStreamQuery(dsc_cu_stream stream) {
-    (void)stream;
-    return outcome == STAND_IN_HUNG ? DSC_CUDA_ERROR_NOT_READY : stand_in_health();
+dsc_cu_result stand_in_reach(uint64_t pinned_copies, bool waits) {
+    STAND_IN_ENTER();
+    if (outcome != STAND_IN_HUNG) return stand_in_finish_pinned_copies(pinned_copies);
+    /* A card would never return from a wait for a hang. */
+    return waits ? stand_in_refuse(DSC_CUDA_ERROR_LAUNCH_TIMEOUT, "%s", fault.message) : DSC_CUDA_ERROR_NOT_READY;
 }
 
-/* A card would never return from a hang. */
+dsc_cu_result cuStreamQuery(dsc_cu_stream stream) {
+    (void)stream;
+    return stand_in_reach(stand_in_pinned_copies(), false);
+}
+
 dsc_cu_result cuStreamSynchronize(dsc_cu_stream stream) {
     (void)stream;
-    if (outcome == STAND_IN_HUNG) return stand_in_refuse(DSC_CUDA_ERROR_LAUNCH_TIMEOUT, "%s", fault.message);
-    return stand_in_health();
+    return stand_in_reach(stand_in_pinned_copies(), true);
 }

@@ -19,16 +19,22 @@ dsc_cu_result stand_in_refuse(dsc_cu_result result, const char *format, ...) DSC
         if (!(condition)) return stand_in_refuse(DSC_CUDA_ERROR_INVALID_VALUE, __VA_ARGS__);                           \
     } while (0)
 
-/* Returns from the caller if its thread has no context, or a kernel has faulted. */
-#define STAND_IN_ENTER()                                                                                               \
+#define STAND_IN_TRY(call)                                                                                             \
     do {                                                                                                               \
-        const dsc_cu_result health = stand_in_health();                                                                \
-        if (health != DSC_CUDA_SUCCESS) return health;                                                                 \
+        const dsc_cu_result tried = (call);                                                                            \
+        if (tried != DSC_CUDA_SUCCESS) return tried;                                                                   \
     } while (0)
 
-dsc_cu_result stand_in_health(void);
+/* Returns from the caller if its thread has no context, a kernel has faulted, or a graph is being captured. */
+#define STAND_IN_ENTER() STAND_IN_TRY(stand_in_enter())
+
+dsc_cu_result stand_in_enter(void);
+dsc_cu_result stand_in_health(void); /* the same, for the few calls that a graph can hold */
 /* Runs a launch unless an earlier one hung. As on a card, a fault shows only in later calls. */
 void stand_in_queue(const stand_in_launch *launch, const char *name);
+/* The host asks whether the stream is past its first so many copies from pinned memory, or waits until it is. */
+dsc_cu_result stand_in_reach(uint64_t pinned_copies, bool waits);
+bool stand_in_has_hung(void);
 int stand_in_capability(void); /* 80 for 8.0; set by $DSC_STAND_IN_CAPABILITY, such as "9.0" */
 unsigned stand_in_shared_limit(void);
 

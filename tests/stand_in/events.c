@@ -1,11 +1,14 @@
-/* Work runs as it is queued, so an event has passed once it is recorded, unless a kernel hangs. */
+/* Work runs as it is queued, so an event has passed once it is recorded, unless a kernel before it hangs. */
 #include "tests/stand_in/driver.h"
+
+#include "tests/stand_in/pinned.h"
 
 #include <stdlib.h>
 #include <time.h>
 
 struct CUevent_st {
-    bool has_timing, is_recorded;
+    bool has_timing, is_recorded, follows_hang;
+    uint64_t pinned_copies; /* queued before it */
     double milliseconds;
 };
 
@@ -29,10 +32,19 @@ dsc_cu_result cuEventRecord(dsc_cu_event event, dsc_cu_stream stream) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
     event->is_recorded = true;
+    event->follows_hang = stand_in_has_hung();
+    event->pinned_copies = stand_in_pinned_copies();
     return DSC_CUDA_SUCCESS;
 }
 
-dsc_cu_result cuEventQuery(dsc_cu_event event) { return event->is_recorded ? cuStreamQuery(NULL) : DSC_CUDA_SUCCESS; }
+static dsc_cu_result reach(dsc_cu_event event, bool waits) {
+    STAND_IN_ENTER();
+    return event->follows_hang ? stand_in_reach(event->pinned_copies, waits)
+                               : stand_in_finish_pinned_copies(event->pinned_copies);
+}
+
+dsc_cu_result cuEventQuery(dsc_cu_event event) { return reach(event, false); }
+dsc_cu_result cuEventSynchronize(dsc_cu_event event) { return reach(event, true); }
 
 dsc_cu_result cuStreamWaitEvent(dsc_cu_stream stream, dsc_cu_event event, unsigned flags) {
     STAND_IN_ENTER();

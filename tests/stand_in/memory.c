@@ -2,7 +2,8 @@
 #include "tests/stand_in/memory.h"
 
 #include "ir/support/numbers.h"
-#include "tests/stand_in/driver.h"
+#include "tests/stand_in/graphs.h"
+#include "tests/stand_in/pinned.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -18,7 +19,7 @@ typedef struct {
 static allocation allocations[MOST_ALLOCATIONS];
 static size_t allocation_count, used;
 
-/* A copy reads and writes the host's memory as late as the driver may: at the next call. */
+/* A copy reads and writes memory that is not pinned as late as the driver may: at the next call. */
 static struct {
     void *to;
     const void *from;
@@ -73,6 +74,7 @@ dsc_cu_result cuMemAlloc_v2(dsc_cu_address *address, size_t bytes) {
 }
 
 dsc_cu_result cuMemFree_v2(dsc_cu_address address) {
+    STAND_IN_TRY(stand_in_forbid_capture());
     for (allocation *a = allocations; a < allocations + allocation_count; a++) {
         if ((uintptr_t)a->start != address) continue;
         munmap(a->mapping, a->mapped);
@@ -92,7 +94,9 @@ dsc_cu_result cuMemcpyHtoDAsync_v2(dsc_cu_address to, const void *from, size_t b
     (void)stream;
     STAND_IN_ENTER();
     char *target = locate(to, bytes);
-    return target ? queue_copy(target, from, bytes) : outside(to, bytes);
+    if (!target) return outside(to, bytes);
+    return stand_in_is_pinned(from, bytes) ? stand_in_copy_pinned(target, from, bytes)
+                                           : queue_copy(target, from, bytes);
 }
 
 dsc_cu_result cuMemcpyDtoHAsync_v2(void *to, dsc_cu_address from, size_t bytes, dsc_cu_stream stream) {
@@ -104,19 +108,23 @@ dsc_cu_result cuMemcpyDtoHAsync_v2(void *to, dsc_cu_address from, size_t bytes, 
 
 dsc_cu_result cuMemcpyDtoDAsync_v2(dsc_cu_address to, dsc_cu_address from, size_t bytes, dsc_cu_stream stream) {
     (void)stream;
-    STAND_IN_ENTER();
+    STAND_IN_TRY(stand_in_health());
     char *target = locate(to, bytes);
     const char *source = locate(from, bytes);
     if (!target || !source) return outside(target ? from : to, bytes);
+    if (stand_in_is_capturing())
+        return stand_in_record(&(stand_in_node){STAND_IN_COPY, .to = to, .from = from, .bytes = bytes});
     memmove(target, source, bytes);
     return DSC_CUDA_SUCCESS;
 }
 
 dsc_cu_result cuMemsetD8Async(dsc_cu_address to, unsigned char byte, size_t bytes, dsc_cu_stream stream) {
     (void)stream;
-    STAND_IN_ENTER();
+    STAND_IN_TRY(stand_in_health());
     char *target = locate(to, bytes);
     if (!target) return outside(to, bytes);
+    if (stand_in_is_capturing())
+        return stand_in_record(&(stand_in_node){STAND_IN_FILL, .to = to, .bytes = bytes, .byte = byte});
     memset(target, byte, bytes);
     return DSC_CUDA_SUCCESS;
 }

@@ -1,5 +1,5 @@
 /* A module is a shared object that the stand-in's NVRTC made. Launches are checked as a driver checks them. */
-#include "tests/stand_in/driver.h"
+#include "tests/stand_in/graphs.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SHARED_WITHOUT_ASKING = 48 * 1024, MOST_ARGUMENT_BYTES = 4096, MOST_MODULES = 4096, MOST_FUNCTIONS = 8 };
+enum { SHARED_WITHOUT_ASKING = 48 * 1024, MOST_MODULES = 4096, MOST_FUNCTIONS = 32 };
 
 struct CUfunc_st {
     char name[64];
@@ -86,8 +86,9 @@ dsc_cu_result cuLaunchKernel(dsc_cu_function function, unsigned grid_x, unsigned
                              unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                              dsc_cu_stream stream, void **arguments, void **extra) {
     (void)stream;
-    STAND_IN_ENTER();
+    STAND_IN_TRY(stand_in_health());
     const stand_in_entry *entry = function->entry;
+    STAND_IN_REQUIRE(entry, "the function's module has been unloaded");
     STAND_IN_REQUIRE(block_y == 1 && block_z == 1 && !extra, "the stand-in takes only flat blocks and one argument");
     STAND_IN_REQUIRE(grid_x >= 1 && grid_x <= INT32_MAX && grid_y >= 1 && grid_y <= 65535 && grid_z >= 1 &&
                          grid_z <= 65535,
@@ -101,9 +102,15 @@ dsc_cu_result cuLaunchKernel(dsc_cu_function function, unsigned grid_x, unsigned
     STAND_IN_REQUIRE(STAND_IN_MULTIPROCESSORS % entry->cluster_blocks == 0 &&
                          (entry->cluster_blocks == 1 || !function->static_shared),
                      "the stand-in lacks clusters of this size, or with static shared memory");
-    STAND_IN_REQUIRE(entry->argument_bytes <= MOST_ARGUMENT_BYTES, "the argument is over 4096 bytes");
+    STAND_IN_REQUIRE(entry->argument_bytes <= STAND_IN_MAX_ARGUMENT_BYTES, "the argument is over 4096 bytes");
 
-    static _Alignas(128) char argument[MOST_ARGUMENT_BYTES];
+    if (stand_in_is_capturing()) {
+        stand_in_node node = {
+            STAND_IN_KERNEL, function, {grid_x, grid_y, grid_z}, block_x, .shared_bytes = shared_bytes};
+        memcpy(node.argument, arguments[0], entry->argument_bytes);
+        return stand_in_record(&node);
+    }
+    static _Alignas(128) char argument[STAND_IN_MAX_ARGUMENT_BYTES];
     memcpy(argument, arguments[0], entry->argument_bytes);
     const stand_in_launch launch = {function->module, entry, argument, {grid_x, grid_y, grid_z}, block_x, shared_bytes};
     stand_in_queue(&launch, function->name);

@@ -27,8 +27,8 @@ function(dsc_stand_in_libraries)
   set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   set(support ${PROJECT_SOURCE_DIR}/ir/support)
   dsc_stand_in_library(cuda 1
-    ${here}/context.c ${here}/events.c ${here}/fibers.c ${here}/memory.c ${here}/modules.c ${here}/tensor_maps.c
-    ${support}/error.c)
+    ${here}/context.c ${here}/events.c ${here}/fibers.c ${here}/graphs.c ${here}/memory.c ${here}/modules.c
+    ${here}/pinned.c ${here}/tensor_maps.c ${support}/error.c)
   dsc_stand_in_library(nvrtc 13
     ${here}/nvrtc.c ${support}/arena.c ${support}/error.c ${support}/file.c ${support}/process.c ${support}/text.c)
   dsc_stand_in_library(nccl 2 ${here}/nccl.c)

@@ -1,0 +1,69 @@
+/* Turns each run of launches, clears and copies into a graph, which one call then queues. Transfers and the host's
+ * waits stay outside, because their counts change from step to step. */
+#include "runtime/executor/state.h"
+
+#include <stdlib.h>
+
+/* Graphs take device memory that no plan counts, and a long pipeline binds its routines to many copies of the frames.
+ * Instructions past this many are launched one by one. */
+enum { MAX_CAPTURED = 4096 };
+
+typedef struct {
+    dsc_executor *executor;
+    dsc_actions run;
+    size_t room; /* for more instructions */
+} capturer;
+
+static bool is_capturable(const dsc_action *action) {
+    const dsc_instruction_kind kind = action->transfer.instruction->kind;
+    return kind == DSC_LAUNCH || kind == DSC_CLEAR || kind == DSC_COPY;
+}
+
+static dsc_status queue_run(void *context, dsc_error *err) {
+    const capturer *c = context;
+    for (size_t i = 0; i < c->run.count; i++) DSC_TRY(dsc_executor_compute(c->executor, &c->run.items[i], err));
+    return DSC_OK;
+}
+
+static dsc_status capture_run(capturer *c, dsc_error *err) {
+    dsc_executor *executor = c->executor;
+    dsc_device *device = executor->device;
+    dsc_device_graph *graph = NULL;
+    DSC_TRY(device->ops->capture(device, queue_run, c, &graph, err));
+    c->room = graph ? c->room - c->run.count : 0;
+    if (!graph) return DSC_OK;
+    if (!DSC_PUSH(&executor->arena, executor->graphs, graph)) {
+        device->ops->destroy_graph(device, graph);
+        return dsc_no_memory(err);
+    }
+    c->run.items->graph = graph;
+    c->run.items->graph_length = c->run.count;
+    return DSC_OK;
+}
+
+static dsc_status capture_runs(capturer *c, const dsc_actions *actions, dsc_error *err) {
+    /* A graph must not carry the host past the fence that keeps it from blocking behind a dead peer. */
+    const size_t max_length = c->executor->transport ? DSC_LAUNCHES_BETWEEN_FENCES : MAX_CAPTURED;
+    for (size_t first = 0, count; first < actions->count; first += count ? count : 1) {
+        count = 0;
+        while (count < max_length && count < c->room && first + count < actions->count &&
+               is_capturable(&actions->items[first + count]))
+            count++;
+        c->run = (dsc_actions){actions->items + first, count};
+        if (count > 1) DSC_TRY(capture_run(c, err));
+    }
+    return DSC_OK;
+}
+
+dsc_status dsc_executor_capture(dsc_executor *executor, dsc_error *err) {
+    /* A trace times each kernel between two events. */
+    if (!executor->device->ops->capture || executor->trace || getenv("DSC_NO_CUDA_GRAPHS")) return DSC_OK;
+    capturer c = {executor, .room = MAX_CAPTURED};
+    dsc_status status = DSC_OK;
+    for (dsc_phase phase = DSC_PHASE_PREPARE; phase < DSC_PHASE_COUNT && status == DSC_OK; phase++)
+        status = capture_runs(&c, &executor->phases[phase], err);
+    for (size_t i = 0; i < executor->routines.count && status == DSC_OK; i++)
+        status = capture_runs(&c, &executor->routines.items[i], err);
+    if (status != DSC_OK) dsc_error_append(err, "; DSC_NO_CUDA_GRAPHS=1 runs without CUDA graphs");
+    return status;
+}
