@@ -28,7 +28,7 @@ foreach(source ${units})
 endforeach()
 target_compile_definitions(unit_fixtures PRIVATE DSC_PROGRAM="$<TARGET_FILE:dsc>")
 add_dependencies(unit_fixtures dsc)
-dsc_test(NAME unit.fixtures_bf16 COMMAND unit_fixtures bf16_basic LABELS unit)
+dsc_test(NAME unit.fixtures_bf16 COMMAND unit_fixtures bf16_basic* LABELS unit)
 dsc_test(NAME long.fixtures COMMAND unit_fixtures LABELS long)
 dsc_test(NAME long.random_graphs COMMAND unit_random_graphs 12 300 LABELS long)
 # These check the generated code itself, so it is optimised as a user's is, whatever the environment says.

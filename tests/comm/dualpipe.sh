@@ -13,7 +13,7 @@ train=(train "$root/tests/comm/model.yaml" --data text.txt --precision fp32)
 ok dsc "${train[@]}" --target cuda -o one --dump-tensors one.safetensors
 ok four_ranks "${train[@]}" --target cuda --pp 2 --ep 2 --schedule dualpipe --comm-sms 1 -o four \
     --dump-tensors four.safetensors --trace trace.json
-ok dsc diff four.safetensors one.safetensors --tolerance 1e-4
+close_tensors four.safetensors one.safetensors 1e-4
 tail -n 1 out
 holds "($(field four/metrics.jsonl loss | tail -n 1) / $(field one/metrics.jsonl loss | tail -n 1) - 1) ^ 2 < 1e-5 ^ 2"
 has trace.json '"name": "F.&B."'

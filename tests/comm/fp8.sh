@@ -9,6 +9,6 @@ for target in cpu cuda; do
     ok dsc train "${model[@]}" --target $target --pp 2 --ep 4 --ranks-per-node 2 --schedule dualpipe --recompute paper \
         --comm-sms 1 --replay-routing routing -o $target --dump-tensors $target.dump
 done
-ok dsc diff cuda.dump cpu.dump --tolerance 0.05
+close_tensors cuda.dump cpu.dump 0.05
 tail -n 1 out
 lacks out '^ *[1-9].* load\.'

@@ -12,9 +12,11 @@ for i in $(seq 60); do echo "Line $i: the quick brown fox jumps over the lazy do
 
 dsc() { "$DSC" "$@"; }
 
+# Inside $(...) or a pipeline, `exit` ends only that subshell, so the test's own shell is ended as well.
 fail() {
     echo "${BASH_SOURCE[-1]}:${BASH_LINENO[-2]}: $*" >&2
-    head -c 2000 out err >&2
+    head -c 2000 out err >&2 || true
+    [ "$BASHPID" = $$ ] || kill $$
     exit 1
 }
 
@@ -27,8 +29,20 @@ exits() {
 
 ok() { exits 0 "$@"; }
 has() { grep -q -a -E -e "$2" "$1" || fail "$1 lacks '$2'"; }
-lacks() { ! grep -q -a -E -e "$2" "$1" || fail "$1 has '$2'"; }
-same() { cmp -s "$1" "$2" || fail "$1 and $2 differ"; }
+
+# grep gives 1 for no match, and 2 for a missing file or a bad pattern.
+lacks() {
+    local status=0
+    grep -q -a -E -e "$2" "$1" || status=$?
+    [ $status != 0 ] || fail "$1 has '$2'"
+    [ $status = 1 ] || fail "cannot search $1 for '$2'"
+}
+
+# Two commands that both failed would leave equal, empty files.
+same() {
+    cmp -s "$1" "$2" || fail "$1 and $2 differ"
+    [ ! -f "$1" ] || [ -s "$1" ] || fail "$1 and $2 are empty"
+}
 
 # refused PATTERN COMMAND...: status 2, that message on stderr, and nothing on stdout.
 refused() {
@@ -39,5 +53,31 @@ refused() {
 
 # The number after a key, for each line of a JSON Lines file.
 field() { sed -n "s/.*\"$2\": *\([-+.e0-9]*\).*/\1/p" "$1"; }
-holds() { awk "BEGIN { exit !($1) }" || fail "not true: $1"; }
-same_losses() { [ "$(field "$1/metrics.jsonl" loss)" = "$(field "$2/metrics.jsonl" loss)" ] || fail "$1 and $2 differ"; }
+
+# awk takes null, nan, any other word and an empty field for 0, so the checks below first make sure of their numbers.
+number_pattern='-?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?'
+
+# holds 'EXPRESSION': a comparison of numbers, which may use arithmetic, log(), parentheses, && and ||.
+holds() {
+    local operand=" *((log)?\( *)*$number_pattern( *\))* *" operator='([-+*/^<>]|[<>=!]=|&&|\|\|)'
+    [[ $1 =~ ^$operand($operator$operand)*$ && $1 == *[\<\>=]* ]] || fail "not a comparison of numbers: $1"
+    # mawk finds NaN equal to every number.
+    [[ ! $1 =~ (/|log\()\ *-?0*\.?0+([^.0-9]|$) ]] || fail "undefined at 0: $1"
+    awk "BEGIN { exit !($1) }" || fail "not true: $1"
+}
+
+# close_numbers FILE REFERENCE TOLERANCE: both have a number on each line, and each pair agrees, relatively.
+close_numbers() {
+    paste "$1" "$2" | awk -F '\t' -v limit="$3" -v pair="^$number_pattern\t$number_pattern\$" '
+        $0 !~ pair || ($1 - $2) ^ 2 > (limit * $2) ^ 2 { bad = 1 } END { exit bad || !NR }'
+}
+
+# close_tensors FILE REFERENCE TOLERANCE: `dsc diff` alone passes over a tensor that only one side has.
+close_tensors() {
+    ok dsc diff "$1" "$2" --tolerance "$3"
+    lacks out '^only in'
+}
+
+same_losses() {
+    close_numbers <(field "$1/metrics.jsonl" loss) <(field "$2/metrics.jsonl" loss) 0 || fail "$1 and $2 differ"
+}

@@ -18,7 +18,7 @@ ok train --steps 15 -o parts
 ok train --steps 30 -o parts
 ok dsc train parts --data text.txt --steps 40 --target cpu -o parts
 same_losses run parts
-ok dsc diff parts run --tolerance 0
+close_tensors parts run 0
 
 # Neither the number of threads nor --profile changes a bit.
 OMP_NUM_THREADS=3 ok train --steps 40 -o profiled --deterministic --profile
@@ -32,7 +32,7 @@ calls() { sed -n '/ kind$/,/^$/p' out | awk '$NF == "forward" { print $4 }'; }
 alone=$(calls)
 ok train --steps 3 -o validated --profile --val-data text.txt --val-every 1 --val-sequences 16
 holds "$(calls) == $alone" # validation is no part of a step
-ok dsc diff profiled run --tolerance 0
+close_tensors profiled run 0
 ok train --steps 40 -o profiled --profile
 has out 'no whole step'
 
@@ -73,4 +73,4 @@ ok train --steps 2 -o wild
 cp -r wild before
 exits 1 train --steps 9 --lr 1e38 --resume -o wild
 has err 'not finite'
-ok dsc diff wild before --tolerance 0
+close_tensors wild before 0

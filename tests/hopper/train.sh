@@ -10,4 +10,4 @@ lacks out hopper_
 
 ok dsc train "${model[@]}" --data text.txt -o fast --dump-tensors fast.safetensors
 ok dsc train "${model[@]}" --data text.txt -o portable --dump-tensors portable.safetensors --no-wgmma
-ok dsc diff fast.safetensors portable.safetensors --tolerance "$2"
+close_tensors fast.safetensors portable.safetensors "$2"

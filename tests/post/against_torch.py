@@ -101,4 +101,4 @@ with tempfile.TemporaryDirectory() as folder:
     # transformers joins the experts into larger tensors, which the norms above cover.
     errors = [(got[f"grad.{k}"] - v).norm() / v.norm() for k, v in wanted.items() if f"grad.{k}" in got]
     print(f"{len(errors)} gradients of the first update, the worst {max(errors):.1e} away")
-    assert len(errors) > 8 and max(errors) < 1e-4
+    assert len(errors) > 8 and all(error < 1e-4 for error in errors)

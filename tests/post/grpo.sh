@@ -59,7 +59,7 @@ mv sft away
 ok dsc grpo parts "${common[@]}" --lr 0.002 --steps 12 --reward-command "'./my reward.sh' 'one word'" -o parts
 mv away sft
 same_losses whole parts
-ok dsc diff whole parts --tolerance 0
+close_tensors whole parts 0
 [ ! -e hit ] || fail 'a shell ran an answer'
 refused 'grpo.kl_beta' grpo --steps 13 --kl-beta 0 -o whole
 refused '--temperature' grpo --steps 13 --temperature 0.5 -o whole

@@ -15,14 +15,15 @@ ok dsc eval alone --choices questions.jsonl --json
 grep -o -E -e '-[0-9.]+' out >likelihoods
 same_result() {
     ok "${@:1:$#-1}" --data pairs.jsonl -o "${!#}" --dump-tensors grads.safetensors
-    ok dsc diff grads.safetensors alone.safetensors --tolerance 1e-5
+    close_tensors grads.safetensors alone.safetensors 1e-5
     for loss in loss mtp_loss; do
         holds "($(field "${!#}/metrics.jsonl" $loss | head -1) - $(field alone/metrics.jsonl $loss | head -1))^2 < 1e-11"
     done
 }
 same_likelihoods() {
     ok "$@" --choices questions.jsonl --json
-    grep -o -E -e '-[0-9.]+' out | paste - likelihoods | awk '($1 - $2)^2 > 1e-9 { exit 1 }' || fail "they differ: $*"
+    grep -o -E -e '-[0-9.]+' out | paste - likelihoods |
+        awk 'NF != 2 || ($1 - $2)^2 > 1e-9 { bad = 1 } END { exit bad || !NR }' || fail "they differ: $*"
 }
 same_result dsc train model.yaml packed
 same_result dsc train model.yaml --pp 2 --ep 2 ranks
@@ -47,7 +48,7 @@ for precision in fp32 fp8; do
     ok learn --precision $precision --dump-tensors fused.safetensors -o "fused-$precision"
     holds "$(field "fused-$precision/metrics.jsonl" grad_norm | head -1) > 0.1"
     ok learn --precision $precision --no-fuse --recompute full --dump-tensors apart.safetensors -o "apart-$precision"
-    ok dsc diff fused.safetensors apart.safetensors --tolerance 1e-4
+    close_tensors fused.safetensors apart.safetensors 1e-4
 done
 ok dsc generate fused-fp32 --prompt 1 --speculate
 ok dsc report fused-fp32 -o report.html

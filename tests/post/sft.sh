@@ -14,7 +14,7 @@ once=(--data pairs.jsonl --global-batch 40 --micro-batch 4 --epochs 1 --balance-
 ok dsc train small.yaml "${once[@]}" -o packed --dump-tensors packed.safetensors
 ok dsc train small.yaml "${once[@]}" -o alone --dump-tensors alone.safetensors --no-pack
 has err 'SFT: 40 sequences'
-ok dsc diff packed.safetensors alone.safetensors --tolerance 1e-5
+close_tensors packed.safetensors alone.safetensors 1e-5
 ok dsc eval small.yaml --random-weights --data pairs.jsonl --json
 has out '"tokens": 80,'
 holds "($(field out loss) - $(field packed/metrics.jsonl loss))^2 < 1e-11"
@@ -74,7 +74,7 @@ malformed train small.yaml --data bad.jsonl -o whole --resume <<'END'
 {"messages": [{"role": "tool", "content": "a"}]}|the role 'tool'
 {"messages": [{"role": "user", "content": "a"}]}|no message of the assistant
 END
-ok dsc diff whole parts --tolerance 0
+close_tensors whole parts 0
 malformed eval whole --choices bad.jsonl <<'END'
 {"prompt": "a", "choices": ["b"], "answer": 0}|two or more
 {"prompt": "a", "choices": ["b", ""], "answer": 0}|choice 1 is empty

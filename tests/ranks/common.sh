@@ -8,8 +8,7 @@ train() { ok dsc train model.yaml --data data.ids -o "$1" --dump-tensors "$1.dum
 
 # A load is a count, so a token that was rerouted or counted twice shows.
 same_gradients() {
-    ok dsc diff "$1.dump" "$2.dump" --tolerance "$3"
-    lacks out '^only in'
+    close_tensors "$1.dump" "$2.dump" "$3"
     has out ' load\.3$'
     lacks out '^ *[1-9].* load\.'
 }
@@ -18,8 +17,7 @@ same_gradients() {
 close_metrics() {
     local key
     for key in loss mtp_loss balance_loss total_loss grad_norm; do
-        paste <(field "$1/metrics.jsonl" $key) <(field "$2/metrics.jsonl" $key) |
-            awk -v limit="$3" 'NF != 2 || ($1 - $2) ^ 2 > (limit * $2) ^ 2 { bad = 1 } END { exit bad || !NR }' ||
+        close_numbers <(field "$1/metrics.jsonl" $key) <(field "$2/metrics.jsonl" $key) "$3" ||
             fail "$key of $1 is not that of $2"
     done
 }

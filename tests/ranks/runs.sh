@@ -28,8 +28,8 @@ train mixed --steps 2 --pp 3
 train mixed --steps 3
 train mixed --steps 4 --ep 4 --ranks-per-node 2
 close_metrics mixed one 5e-5
-ok dsc diff mixed one --tolerance 1e-4
-ok dsc diff {mixed,one}/checkpoints/step-4/optimizer.safetensors --tolerance 1e-4
+close_tensors mixed one 1e-4
+close_tensors {mixed,one}/checkpoints/step-4/optimizer.safetensors 1e-4
 lacks out '^only in'
 [ -z "$(find mixed -name '*.tmp')" ] || fail "a draft was left"
 
@@ -41,7 +41,7 @@ for layout in "${two_way[*]}" '--dp 4 --ep 2' '--pp 2 --schedule dualpipev'; do
     ok dsc eval mixed --data data.ids --target cpu --json --dump-tensors many.logits "${flags[@]}"
     [ "$(wc -l <out)" = 1 ] || fail "not one result"
     holds "($(field out loss) / $loss - 1) ^ 2 < 5e-6 ^ 2"
-    ok dsc diff many.logits one.logits --tolerance 2e-5
+    close_tensors many.logits one.logits 2e-5
     lacks out '^only in'
 done
 

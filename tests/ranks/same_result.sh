@@ -37,7 +37,7 @@ check() {
     if [ ! -e "$experts" ]; then
         run "$experts" "${flags[@]}" --steps 1
         run "replayed_$experts" "${flags[@]}" --steps 1 --replay-routing routing
-        ok dsc diff "replayed_$experts.dump" ep1.dump --tolerance "${loosely[$precision]}"
+        close_tensors "replayed_$experts.dump" ep1.dump "${loosely[$precision]}"
         lacks out '^ *[1-9].* load\.'
     fi
     same_gradients case "$experts" 1e-4

@@ -20,8 +20,7 @@ rm -r mixed/checkpoints/step-[4-8]
 ok dsc train "${recipe[@]}" --steps 8 -o mixed
 close_metrics mixed one 5e-5
 for run in many mixed; do
-    ok dsc diff {$run,one}/checkpoints/step-8/average.safetensors --tolerance 1e-5
-    lacks out '^only in'
+    close_tensors {$run,one}/checkpoints/step-8/average.safetensors 1e-5
 done
 
 ok dsc eval one --data data.ids --target cpu --json

@@ -17,12 +17,16 @@ typedef struct {
 } limits;
 
 static const limits fp32 = {"fp32", 2e-5, 2e-5, 5e-6, 2e-5, 5e-5, 1e-4, 5e-5, 0};
-static const limits bf16 = {"bf16", 0.3, 0.05, 1e-2, 5e-2, 0.4, INFINITY, 0.05, 0.15};
+static const limits bf16 = {"bf16", 0.3, 0.05, 1e-2, 5e-2, 0.4, 0.8, 0.05, 0.15};
+/* Most of bf16's error comes from tokens that go to other experts. With the reference's routing, only rounding is left.
+ */
+static const limits bf16_replayed = {"bf16", .all_gradients = 0.05, .each_gradient = 0.05};
 
 typedef struct {
     dsc_test *t;
     const limits *limits;
     const char *folder, *extra_flags; /* between blanks */
+    bool replays_routing;
     json_t *expected;
     dsc_store tensors;
 } fixture;
@@ -37,7 +41,14 @@ static const char *text(const fixture *f, const char *format, ...) {
     return result;
 }
 
-static double number(const json_t *object, const char *key) { return json_number_value(json_object_get(object, key)); }
+/* NaN if the key is missing or null, so that no check of it passes. */
+static double number(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+/* Unlike fmax, this keeps a NaN. */
+static double worse(double a, double b) { return isnan(a) || a > b ? a : b; }
 
 static void check(const char *what, double error, double limit) {
     print_message("  %-16s %.2g\n", what, error);
@@ -64,6 +75,8 @@ static const char *run_dsc(const fixture *f, const char *command, const char *co
     DSC_LIST(const char *) all = {0};
     for (size_t i = 0; i < DSC_COUNT(common); i++) require(DSC_PUSH(&f->t->arena, all, common[i]));
     for (; *words; words++) require(DSC_PUSH(&f->t->arena, all, *words));
+    if (f->replays_routing)
+        require(DSC_PUSH(&f->t->arena, all, text(f, "--replay-routing=%s/expected.safetensors", f->folder)));
     for (const char *rest = f->extra_flags; rest && *(rest += strspn(rest, " ")); rest += strcspn(rest, " "))
         require(DSC_PUSH(&f->t->arena, all, text(f, "%.*s", (int)strcspn(rest, " "), rest)));
     require(DSC_PUSH(&f->t->arena, all, NULL));
@@ -127,14 +140,19 @@ static void check_forward(const fixture *f) {
     check("rerouted", rerouted / routed, f->limits->rerouted);
 }
 
+/* A fixture with no objective has none of its extra terms. */
+static const char *objective(const fixture *f, const char *key) {
+    const json_t *terms = json_object_get(f->expected, "objective");
+    return terms ? text(f, "%g", number(terms, key)) : "0";
+}
+
 static void train(const fixture *f, int steps) {
-    const json_t *objective = json_object_get(f->expected, "objective");
     run_dsc(f, "train",
             (const char *[]){"--steps", text(f, "%d", steps), "--lr", "1e-3", "--lr-schedule", "constant",
-                             "--balance-alpha", text(f, "%g", number(objective, "balance_alpha")), "--bias-speed",
-                             text(f, "%g", number(objective, "bias_gamma")), "--mtp-weight",
-                             text(f, "%g", number(objective, "mtp_lambda")), "-o", dsc_test_path(f->t, "run"),
-                             "--dump-tensors", dsc_test_path(f->t, "gradients.safetensors"), NULL});
+                             "--balance-alpha", objective(f, "balance_alpha"), "--bias-speed",
+                             objective(f, "bias_gamma"), "--mtp-weight", objective(f, "mtp_lambda"), "-o",
+                             dsc_test_path(f->t, "run"), "--dump-tensors", dsc_test_path(f->t, "gradients.safetensors"),
+                             NULL});
 }
 
 static void check_gradients_and_loads(const fixture *f) {
@@ -147,7 +165,7 @@ static void check_gradients_and_loads(const fixture *f) {
             check(expected->name, dsc_test_distance(p.got, p.wanted, p.count), 0);
         } else if (starts_with(expected->name, "grad.")) {
             const pair p = read_pair(f, expected, dump, 0);
-            worst = fmax(worst, dsc_test_distance(p.got, p.wanted, p.count));
+            worst = worse(worst, dsc_test_distance(p.got, p.wanted, p.count));
             for (int64_t k = 0; k < p.count; k++) {
                 error += pow((double)p.got[k] - p.wanted[k], 2);
                 size += pow(p.wanted[k], 2);
@@ -164,7 +182,7 @@ static void check_biases(const fixture *f, int step) {
         if (!starts_with(f->tensors.tensors.items[i]->name, prefix)) continue;
         const pair p = read_pair(f, f->tensors.tensors.items[i], dsc_test_path(f->t, "run"), strlen(prefix));
         double worst = 0;
-        for (int64_t k = 0; k < p.count; k++) worst = fmax(worst, fabs((double)p.got[k] - p.wanted[k]));
+        for (int64_t k = 0; k < p.count; k++) worst = worse(worst, fabs((double)p.got[k] - p.wanted[k]));
         check("router bias", worst, 1e-6);
     }
 }
@@ -182,7 +200,7 @@ static void check_metrics(const fixture *f) {
             if (!series) continue;
             const double error =
                 relative(number(metrics, terms[i][0]), json_number_value(json_array_get(series, step)));
-            worst = fmax(worst, error);
+            worst = worse(worst, error);
             if (!step) check(terms[i][0], error, f->limits->loss);
         }
         if (!step)
@@ -202,6 +220,13 @@ static void check_one_rank(const fixture *f) {
     train(f, STEPS);
     check_biases(f, STEPS);
     check_metrics(f);
+}
+
+static void check_replayed(const fixture *f) {
+    fixture replayed = *f;
+    replayed.replays_routing = true;
+    train(&replayed, 1);
+    check_gradients_and_loads(f);
 }
 
 /* Starting ranks is slow, so they start once. */
@@ -251,6 +276,9 @@ CASE(unfused_mtp, "mtp", fp32, "--no-fuse")
 CASE(bf16_basic, "basic", bf16, NULL)
 CASE(bf16_mtp, "mtp", bf16, NULL)
 
+static void bf16_basic_replayed(void **state) { check_fixture(*state, "basic", &bf16_replayed, NULL, check_replayed); }
+static void bf16_mtp_replayed(void **state) { check_fixture(*state, "mtp", &bf16_replayed, NULL, check_replayed); }
+
 #define LAYOUTS(X)                                                                                                     \
     X(dualpipe, "--pp 4 --schedule dualpipe")                                                                          \
     X(zb1p, "--pp 4 --schedule zb1p")                                                                                  \
@@ -275,7 +303,8 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         DSC_TEST(fp32_basic),          DSC_TEST(fp32_yarn),     DSC_TEST(fp32_no_q_lora), DSC_TEST(fp32_mtp),
         DSC_TEST(fp32_fp8_checkpoint), DSC_TEST(unfused_basic), DSC_TEST(unfused_yarn),   DSC_TEST(unfused_no_q_lora),
-        DSC_TEST(unfused_mtp),         DSC_TEST(bf16_basic),    DSC_TEST(bf16_mtp),
+        DSC_TEST(unfused_mtp),         DSC_TEST(bf16_basic),    DSC_TEST(bf16_mtp),       DSC_TEST(bf16_basic_replayed),
+        DSC_TEST(bf16_mtp_replayed),
     };
     const struct CMUnitTest on_many_ranks[] = {LAYOUTS(LAYOUT_TESTS) DSC_TEST(ranks_relay)};
     if (argc > 1) cmocka_set_test_filter(argv[1]);

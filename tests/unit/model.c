@@ -57,7 +57,7 @@ static void mtp_loss_is_the_mean_over_depths(void **state) {
     const dsc_test_tensors shown = run(t, &spec, DSC_JOB_LOGITS, batch), trained = run(t, &spec, DSC_JOB_TRAIN, batch);
     const double sum = summed_cross_entropy(dsc_test_find(&shown, "mtp_logits")->values, batch.ids, 1) +
                        summed_cross_entropy(dsc_test_find(&shown, "mtp_logits.2")->values, batch.ids, 2);
-    assert_float_equal(scalar(&trained, "mtp_loss"), sum / (2 * SEQUENCES * LENGTH), 1e-5);
+    require(fabs(scalar(&trained, "mtp_loss") - sum / (2 * SEQUENCES * LENGTH)) <= 1e-5);
 }
 
 static void depth_two_sees_two_tokens_ahead_and_no_further(void **state) {
@@ -154,7 +154,7 @@ static void the_rate_warms_up_and_then_falls(void **state) {
     double rate;
     for (size_t i = 0; i < DSC_COUNT(points); i++) {
         require(dsc_model_scalar(&train, "lr", (int64_t)points[i][0], 0, &rate));
-        assert_float_equal(rate, points[i][1], 1e-6);
+        require(fabs(rate - points[i][1]) <= 1e-6);
     }
     train.lr_schedule = DSC_LR_CONSTANT;
     require(dsc_model_scalar(&train, "lr", 1, 0, &rate) && rate == 2);
