@@ -8,8 +8,9 @@ enum {
     WARPS = THREADS / 32,
     FEW_ROWS = 8,
     TILE = 64,
-    SLICE = 3 * TILE,     /* of a head's width, in one block's registers */
-    ZEROED_A_THREAD = 16, /* elements of a scatter's result */
+    SLICE = 3 * TILE, /* of a head's width, in one block's registers */
+    ROUTE_CHUNK = 128,
+    SORT_THREADS = 1024,
 };
 _Static_assert(DSC_BLOCK % TILE == 0, "a tile lies within one group");
 
@@ -76,22 +77,35 @@ static void emit_store(dsc_emitter *e) {
 }
 
 static void emit_route(dsc_emitter *e) {
-    const int64_t experts = dsc_route_shape_of(e->region->templated).experts;
+    const dsc_route_shape shape = dsc_route_shape_of(e->region->templated);
+    const int64_t pairs = shape.tokens * shape.choices;
+    const int64_t chunk = dsc_round_up(shape.experts, ROUTE_CHUNK), chunks = dsc_ceil_div(pairs, chunk);
+    const int64_t words = (chunks + 1) * shape.experts;
     dsc_define_route(e);
     dsc_define(e, "DSC_SEGMENT", DSC_BLOCK);
-    emit_kernel(e, "cuda/portable/route.cuh", experts * (THREADS + 1));
-    add_call(e, "route_count", experts, 1);
-    add_call(e, "route_place", experts, 1);
+    dsc_define(e, "DSC_CHUNK", chunk);
+    dsc_define(e, "DSC_WORKSPACE_BYTES", 4 * words);
+    emit_kernel(e, "cuda/portable/route.cuh", words);
+    add_call(e, "route_count", dsc_ceil_div(chunks, WARPS), 1);
+    add_call(e, "route_scan", shape.experts, 1);
+    add_call(e, "route_offsets", 1, 1);
+    add_call(e, "route_place", dsc_ceil_div(pairs, THREADS), 1);
 }
 
 static void emit_scatter(dsc_emitter *e) {
     const dsc_node *scatter = e->region->templated;
     const dsc_type *values = &scatter->inputs[0]->type;
-    const int64_t zeroed = e->region->destination->op == DSC_OP_ACCUMULATE ? 0 : dsc_type_elements(&scatter->type);
+    const int64_t vector = dsc_gcd(values->dims[1], 16 / dsc_dtype_bytes(values->dtype));
+    const int64_t words = dsc_round_up(5 * values->dims[0], 2); /* two lists of 8-byte entries, and the ranks */
     dsc_define_scatter(e);
-    emit_kernel(e, "cuda/portable/scatter.cuh", 2 * values->dims[0]);
-    add_call(e, "scatter_prepare", dsc_ceil_div(dsc_max(values->dims[0], zeroed / ZEROED_A_THREAD), THREADS), 1);
-    add_call(e, "scatter_sum", dsc_ceil_div(dsc_type_elements(values), THREADS), 1);
+    dsc_define(e, "DSC_SORT_THREADS", SORT_THREADS);
+    dsc_define(e, "DSC_VECTOR", vector);
+    dsc_define(e, "DSC_WORKSPACE_BYTES", 4 * words);
+    emit_kernel(e, "cuda/portable/scatter.cuh", words);
+    dsc_add_call(e, "scatter_sort", 1, 1, SORT_THREADS, 0);
+    if (e->region->destination->op != DSC_OP_ACCUMULATE)
+        add_call(e, "scatter_clear", dsc_ceil_div(dsc_type_elements(&scatter->type) / vector, THREADS), 1);
+    add_call(e, "scatter_sum", dsc_ceil_div(dsc_type_elements(values) / vector, THREADS), 1);
 }
 
 dsc_status dsc_cuda_emit_templated(dsc_emitter *e) {

@@ -47,7 +47,19 @@ static void routes_sort_pairs_by_expert(void **state) {
     check_route(*state, 1, 1, 1);
     check_route(*state, 128, 2, 1); /* no padding */
     check_route(*state, 333, 3, 5);
-    check_route(*state, 19, 2, 70); /* most experts idle */
+    check_route(*state, 19, 2, 70);    /* most experts idle */
+    check_route(*state, 700, 2, 300);  /* more experts than a block has threads */
+    check_route(*state, 4096, 8, 256); /* DeepSeek-V3's */
+    check_route(*state, 16384, 6, 64); /* several chunks for each thread of the scan */
+}
+
+static void a_route_may_send_every_pair_to_one_expert(void **state) {
+    enum { TOKENS = 4096, CHOICES = 8, PAIRS = TOKENS * CHOICES, EXPERTS = 256 };
+    dsc_test *t = *state;
+    dsc_test_tensors given = {0};
+    const float *ids = add_indices(t, &given, "ids", PAIRS, 77, 77);
+    assert_int_equal(
+        require_sorted(run_route(t, &given, TOKENS, CHOICES, EXPERTS, 0)->values, ids, PAIRS, EXPERTS, false), PAIRS);
 }
 
 /* One kernel meets rows that just fit its bound, one row too many, and no row at all. */
@@ -92,7 +104,8 @@ static void check_scatter(dsc_test *t, int count, int width, int rows, int dtype
     const float *values = add_random(t, &given, "values", (int64_t)count * width, dtype);
     const float *before = add_random(t, &given, "before", size, DSC_F32);
     const float *ids = add_indices(t, &given, "ids", count, -2, rows + 1);
-    const float *more = add_indices(t, &given, "more", count, -2, rows + 1);
+    float *more = add_indices(t, &given, "more", count, -2, rows + 1);
+    for (int i = 0; i < count; i += 3) more[i] = (float)(rows - 1 - i % 2 * (rows / 2)); /* two frequent tokens */
     float *plain = dsc_test_add(t, &wanted, "plain", size), *added = dsc_test_add(t, &wanted, "added", size);
     for (int64_t i = 0; i < (int64_t)count * width; i++) {
         plain[clamped(ids[i / width], rows) * width + i % width] += values[i];
@@ -109,11 +122,15 @@ static void check_scatter(dsc_test *t, int count, int width, int rows, int dtype
 static void scatters_sum_rows_in_order(void **state) {
     check_scatter(*state, 301, 37, 23, DSC_F32);
     check_scatter(*state, 17, 130, 90, DSC_BF16); /* most rows untouched */
+    check_scatter(*state, 40, 3, 1, DSC_BF16);
+    check_scatter(*state, 4096, 264, 300, DSC_F32); /* a GPU sorts these in two passes, and the next in three */
+    check_scatter(*state, 16387, 16, 129280, DSC_BF16);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         DSC_TEST(routes_sort_pairs_by_expert),
+        DSC_TEST(a_route_may_send_every_pair_to_one_expert),
         DSC_TEST(sparse_routes_skip_other_choices_and_report_an_overflow),
         DSC_TEST(scatters_sum_rows_in_order),
     };
