@@ -71,7 +71,8 @@ dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list
         .steps = cli->spec.train.steps,
         .keep_checkpoints = train->keep_checkpoints,
         .average_decay = train->average_decay,
-        .saves_in_background = train->background_save && train->save_every && (train->save_every < train->steps),
+        .saves_in_background = train->background_save && !cli->flags[DSC_FLAG_NO_CHECKPOINT] && train->save_every &&
+                               (train->save_every < train->steps),
         .data = cli->data_set,
         .tokenizer_text = cli->tokenizer.text,
         .companions = companions.items,
@@ -98,6 +99,7 @@ dsc_train_options dsc_cli_train_options(const dsc_cli *cli, const char *weights)
     const dsc_train_spec *spec = &cli->spec.train;
     return (dsc_train_options){
         .save_every = spec->save_every,
+        .never_saves = cli->flags[DSC_FLAG_NO_CHECKPOINT],
         .weights = weights,
         .seed = (uint64_t)spec->seed,
         .scalar = scalar,

@@ -1,4 +1,5 @@
 #include "frontend/cli/compiler.h"
+#include "frontend/hub/config.h"
 #include "frontend/spec/print.h"
 
 #include <inttypes.h>
@@ -14,6 +15,15 @@ static void add_count(const char *name, int64_t count, dsc_text *out) {
     dsc_text_add(out, "\n");
 }
 
+static dsc_status print_config(const dsc_cli *cli) {
+    const dsc_conversion conversion = {&cli->spec, .eos = DSC_NO_TOKEN, .storage = DSC_AS_BF16};
+    dsc_text text = {.arena = cli->arena};
+    dsc_bytes config;
+    DSC_TRY(dsc_make_config(cli->arena, &conversion, NULL, &config, cli->err));
+    dsc_text_append(&text, config.data, config.size);
+    return dsc_cli_print(cli, &text);
+}
+
 static dsc_status run_spec(dsc_cli *cli) {
     dsc_text text = {.arena = cli->arena};
     if (cli->flags[DSC_FLAG_KEYS]) {
@@ -23,6 +33,7 @@ static dsc_status run_spec(dsc_cli *cli) {
     if (!cli->operands.count) return dsc_cli_misuse(cli, "spec needs a SPEC, or --keys");
     dsc_parameter_counts counts;
     DSC_TRY(dsc_cli_load_spec(cli));
+    if (cli->flags[DSC_FLAG_HF_CONFIG]) return print_config(cli);
     DSC_TRY(dsc_count_parameters(&cli->spec, dsc_activations, &counts, cli->err));
     if (cli->flags[DSC_FLAG_JSON]) {
         dsc_text_printf(&text,
@@ -51,6 +62,7 @@ const dsc_command dsc_spec_command = {
             [DSC_FLAG_OUT] = DSC_OUT_HELP,
             [DSC_FLAG_JSON] = "Print one JSON object",
             [DSC_FLAG_KEYS] = "List every key that a spec may have, and no spec",
+            [DSC_FLAG_HF_CONFIG] = "Print the model as a Hugging Face config.json",
             [DSC_FLAG_SET] = DSC_SET_HELP,
         },
     .run = run_spec,

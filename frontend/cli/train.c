@@ -24,7 +24,8 @@ static dsc_status train(const dsc_cli *cli, const training *t) {
         dsc_cli_print_profile(cli, executor, &t->machine) != DSC_OK)
         status = DSC_FAILED;
     dsc_executor_destroy(executor);
-    if (status == DSC_OK) dsc_cli_note(cli, "the weights and metrics.jsonl are in %s\n", cli->flags[DSC_FLAG_OUT]);
+    const char *kept = options.never_saves ? "metrics.jsonl is" : "the weights and metrics.jsonl are";
+    if (status == DSC_OK) dsc_cli_note(cli, "%s in %s\n", kept, cli->flags[DSC_FLAG_OUT]);
     return status;
 }
 
@@ -76,6 +77,7 @@ const dsc_command dsc_train_command = {
             [DSC_FLAG_INIT_FROM] = "Start from the weights of a checkpoint or a run, with a fresh optimizer",
             [DSC_FLAG_RANDOM_WEIGHTS] = "Start from new weights, though the spec brings its own",
             [DSC_FLAG_RESUME] = "Go on although the settings or the data have changed",
+            [DSC_FLAG_NO_CHECKPOINT] = "Save no weights, not even at the end; for benchmarks",
             [DSC_FLAG_DUMP_TENSORS] = "Write step 1's unclipped gradients as safetensors",
             [DSC_FLAG_REPLAY_ROUTING] = "In step 1, use the experts that eval --dump-tensors wrote",
             [DSC_FLAG_TRACE] = "Write what every rank's streams ran, for Perfetto",

@@ -113,19 +113,21 @@ static dsc_status take_next_batch(dsc_trainer *t, void *context, dsc_error *err)
 }
 
 static dsc_status take_steps(dsc_trainer *t, dsc_step_taker *take_step, void *context, dsc_error *err) {
-    const int64_t every = t->options->save_every;
+    const bool saves = !t->options->never_saves;
+    const int64_t every = saves ? t->options->save_every : 0;
     while (t->done.step < t->progress.total) {
         const dsc_status status = take_step(t, context, err);
         if (status == DSC_STOPPED) {
-            DSC_TRY(dsc_run_save(t->run, t->done, err));
-            dsc_error_set(err, DSC_NOWHERE, "stopped after step %" PRId64 "; the same command resumes", t->done.step);
+            if (saves) DSC_TRY(dsc_run_save(t->run, t->done, err));
+            dsc_error_set(err, DSC_NOWHERE, "stopped after step %" PRId64 "; %s", t->done.step,
+                          saves ? "the same command resumes" : "nothing was saved");
         }
         DSC_TRY(status);
         DSC_TRY(dsc_run_after_update(t->run, err));
         if (every && t->done.step % every == 0 && t->done.step < t->progress.total)
             DSC_TRY(dsc_run_start_save(t->run, t->done, err));
     }
-    return dsc_run_save(t->run, t->done, err);
+    return saves ? dsc_run_save(t->run, t->done, err) : DSC_OK;
 }
 
 static dsc_status begin(dsc_trainer *t, dsc_error *err) {

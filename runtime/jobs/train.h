@@ -8,6 +8,7 @@
 
 typedef struct {
     int64_t save_every; /* in steps; 0 saves only at the end, or when stopped */
+    bool never_saves;   /* not even then */
     /* A run with no checkpoint starts from these weights (see weights.h), or if NULL from ones drawn from the seed. */
     const char *weights;
     uint64_t seed;

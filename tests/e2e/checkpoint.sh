@@ -6,6 +6,9 @@ for i in 1 2 3 4 5 6 7 8; do seq -s ' ' "$i" $((i + 16)); done >batch.txt
 ids=(--data batch.txt --data-format ids --target cpu)
 ok dsc train small.yaml "${ids[@]}" --steps 3 -o run --dump-tensors gradients
 has gradients '"grad\.lm_head\.weight"'
+ok dsc train small.yaml "${ids[@]}" --steps 3 --save-every 1 --no-checkpoint -o unsaved
+same_losses unsaved run
+[ -z "$(find unsaved -name '*.safetensors')" ] || fail "--no-checkpoint saved weights"
 
 # No output takes the place of a file that a run keeps, or is about to write.
 for file in run/checkpoints/step-3/{model,optimizer}.safetensors run/checkpoints/step-3/manifest.json run/run.json; do

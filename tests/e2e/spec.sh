@@ -21,6 +21,9 @@ for spec in models/*.yaml fixtures/yarn fixtures/mtp/config.json; do
     same out resolved.yaml
 done
 
+ok dsc spec models/moonlight-16b.yaml --hf-config -o config.json
+counts config.json '15960108544 2914774528 0'
+
 ok dsc spec small.yaml -o clean
 { printf '\357\273\277' && sed 's/$/\r/' small.yaml; } >windows.yaml
 ok dsc spec windows.yaml
