@@ -5,7 +5,7 @@
 #include <string.h>
 
 const dsc_tokenizer *dsc_test_tokenizer(dsc_test *t) {
-    const char *text = dsc_test_text(t, DSC_SOURCE_DIR "/tests/data/small/tokenizer.json");
+    const char *text = dsc_test_text(t, dsc_test_source(t, "tests/data/small/tokenizer.json"));
     const dsc_tokenizer *tokenizer;
     require_ok(t, dsc_tokenizer_parse(&t->arena, "small", (dsc_bytes){text, strlen(text)}, &tokenizer, &t->err));
     return tokenizer;

@@ -42,6 +42,13 @@ void dsc_test_check_error(const dsc_test *t, dsc_status got, dsc_status wanted, 
                       got == DSC_OK ? "" : t->err.message);
 }
 
+const char *dsc_test_source(dsc_test *t, const char *name) {
+    const char *copy = getenv("DSC_SOURCE_DIR");
+    const char *path = dsc_arena_printf(&t->arena, "%s/%s", copy ? copy : DSC_SOURCE_DIR, name);
+    require(path);
+    return path;
+}
+
 const char *dsc_test_file(dsc_test *t, const char *name, const void *bytes, size_t size) {
     const char *path = dsc_arena_printf(&t->arena, "%s/%s", t->folder, name);
     require(path);

@@ -30,6 +30,9 @@ _Noreturn void dsc_test_fail(const char *file, int line, const char *format, ...
 void dsc_test_check_error(const dsc_test *t, dsc_status got, dsc_status wanted, const char *part, const char *file,
                           int line);
 
+/* A file of the checkout, such as "tests/fixtures/basic". $DSC_SOURCE_DIR names a copy of it, on another machine. */
+const char *dsc_test_source(dsc_test *t, const char *name);
+
 /* Writes a file in the test's folder, and gives its path. */
 const char *dsc_test_file(dsc_test *t, const char *name, const void *bytes, size_t size);
 

@@ -61,7 +61,7 @@ static double relative(double got, double wanted) { return fabs(got / wanted - 1
 static const char *run_dsc(const fixture *f, const char *command, const char *const *words) {
     const char *target = dsc_test_device(f->t)->target.kind == DSC_TARGET_CUDA ? "cuda" : "cpu";
     const char *const common[] = {
-        DSC_PROGRAM,
+        getenv("DSC") ? getenv("DSC") : DSC_PROGRAM,
         command,
         f->folder,
         text(f, "--target=%s", target),
@@ -252,7 +252,7 @@ static void check_relay(const fixture *f) {
 static void check_fixture(dsc_test *t, const char *name, const limits *bounds, const char *extra_flags,
                           void (*checks)(const fixture *f)) {
     fixture f = {t, bounds, .extra_flags = extra_flags};
-    f.folder = text(&f, DSC_SOURCE_DIR "/tests/fixtures/%s", name);
+    f.folder = dsc_test_source(t, text(&f, "tests/fixtures/%s", name));
     f.expected = json_load_file(text(&f, "%s/expected.json", f.folder), 0, NULL);
     require(f.expected);
     require_ok(t, dsc_store_open(&f.tensors, text(&f, "%s/expected.safetensors", f.folder), &t->err));

@@ -9,8 +9,9 @@ static void *fixture(dsc_test *t, const char *name, int64_t count, size_t size) 
     dsc_safetensors file = {0};
     void *copy = NULL;
     require(name);
-    require_ok(t, dsc_safetensors_open(&t->arena, DSC_SOURCE_DIR "/tests/fixtures/fp8_numerics/expected.safetensors",
-                                       &file, &t->err));
+    require_ok(t,
+               dsc_safetensors_open(&t->arena, dsc_test_source(t, "tests/fixtures/fp8_numerics/expected.safetensors"),
+                                    &file, &t->err));
     for (size_t i = 0; i < file.tensors.count; i++) {
         const dsc_stored *stored = &file.tensors.items[i];
         if (!strcmp(stored->name, name) && stored->bytes.size == (size_t)count * size)
