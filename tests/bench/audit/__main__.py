@@ -1,0 +1,105 @@
+"""Counts what each kernel executes on a Hopper card, and models its time, with no GPU.
+
+It reads the folder that `dsc ir SPEC --format kernels -o FOLDER` wrote, and needs numpy and nvdisasm. Counts are exact
+for the warps that are sampled. Times come from a model that no card has calibrated. docs/audit.md explains the columns.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import report
+from cache import cached
+from epilogue import count_epilogue
+from model import model_kernel
+from sass import AuditError, read_cubin
+
+OWN_SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def is_modelled(kernel):
+    return kernel["work"] == "memory"
+
+
+def is_wgmma_gemm(kernel):
+    return "matmul" in kernel["kind"] and "variant" in kernel
+
+
+def examine(cubin, kernel, fills_routes):
+    functions = read_cubin(cubin)
+    if is_modelled(kernel):
+        return {"modelled": model_kernel(functions, kernel, fills_routes)}
+    for call in kernel["calls"]:
+        if epilogue := count_epilogue(functions[call["entry"]]):
+            return {"epilogue": epilogue}
+    raise AuditError("no store follows its last wgmma, so its epilogue was not found")
+
+
+def audit(folder, fills_routes, kernel):
+    """The kernel's entry, with `modelled`, `epilogue` or `failure` added."""
+    cubin = folder / f"{kernel['id']}.cubin"
+    inputs = [fills_routes, *(kernel[field] for field in ("work", "bytes", "calls", "operands", "workspace_bytes"))]
+    try:
+        key = OWN_SOURCE + json.dumps(inputs).encode() + cubin.read_bytes()
+        return kernel | json.loads(cached(key, lambda: json.dumps(examine(cubin, kernel, fills_routes))))
+    except (AuditError, OSError) as error:
+        return kernel | {"failure": str(error)}
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="tests/bench/audit", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", type=int, nargs="+", metavar="ID", help="these kernels alone, also in the totals")
+    parser.add_argument("--ops", action="store_true", help="list each call's commonest instructions")
+    parser.add_argument("--min-share", type=float, default=0.002, help="of the bytes or the time, to be listed")
+    parser.add_argument("--even-routing", action="store_true", help="ragged buffers have their expected rows, not all")
+    parser.add_argument("--no-epilogues", action="store_true", help="skip the GEMMs")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    args = parser.parse_args()
+    try:
+        kernels, step = (json.loads((args.folder / name).read_text()) for name in ("kernels.json", "step.json"))
+    except (OSError, ValueError) as error:
+        parser.error(f"{args.folder} is no folder of `dsc ir --format kernels`: {error}")
+    if not step["arch"].startswith("sm_90"):
+        parser.error(f"the model is of a Hopper card, but these kernels are for {step['arch']}")
+    if missing := set(args.only or ()) - {kernel["id"] for kernel in kernels}:
+        parser.error(f"there is no kernel {min(missing)}")
+    if args.jobs < 1:
+        parser.error("--jobs must be at least 1")
+    if not shutil.which("nvdisasm"):
+        parser.error("nvdisasm is not on PATH; it comes with the CUDA Toolkit, or as conda-forge's cuda-nvdisasm")
+    return args, kernels, step
+
+
+def main():
+    args, kernels, step = parse_arguments()
+    kernels = [k for k in kernels if (k["id"] in args.only if args.only else k["launches_per_step"])]
+    kernels = [k for k in kernels if is_modelled(k) or (is_wgmma_gemm(k) and not args.no_epilogues)]
+    with ProcessPoolExecutor(args.jobs) as pool:
+        results = list(pool.map(partial(audit, args.folder, not args.even_routing), kernels))
+    modelled, gemms, failures = ([k for k in results if key in k] for key in ("modelled", "epilogue", "failure"))
+    summary = report.summarize(modelled, gemms, failures, step)
+    if args.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        report.print_kernels(modelled, 0 if args.only else args.min_share, args.ops)
+        if gemms:
+            report.print_epilogues(gemms)
+        report.print_summary(summary)
+    sys.stdout.flush()
+    for kernel in failures:
+        print(
+            f"NOT COUNTED, and in no total: kernel {kernel['id']}, {kernel['name']}: {kernel['failure']}",
+            file=sys.stderr,
+        )
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
