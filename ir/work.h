@@ -21,7 +21,7 @@ typedef enum {
 
 typedef struct {
     dsc_work_kind kind;
-    dsc_precision precision; /* of the operands */
+    dsc_precision precision; /* of the arithmetic: the operands', but FP32 in a portable CUDA template */
     double flops;            /* padding included */
     double bytes;            /* read and written */
     double width;            /* the narrower side of a product's weight, or attention's sequence length */

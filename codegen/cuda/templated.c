@@ -6,7 +6,6 @@
 enum {
     THREADS = 256,
     WARPS = THREADS / 32,
-    FEW_ROWS = 8,
     TILE = 64,
     SLICE = 3 * TILE, /* of a head's width, in one block's registers */
     ROUTE_CHUNK = 128,
@@ -109,11 +108,12 @@ static void emit_scatter(dsc_emitter *e) {
 }
 
 dsc_status dsc_cuda_emit_templated(dsc_emitter *e) {
-    if (dsc_has_few_rows(e->region, FEW_ROWS)) return emit_few_rows(e);
+    if (dsc_has_few_rows(e->region, DSC_CUDA_FEW_ROWS)) return emit_few_rows(e);
     const dsc_op op = e->region->templated->op;
-    /* Hopper's gradient of attention adds each block's part of dQ as it finishes. */
-    const bool is_barred = e->target->deterministic && op == DSC_OP_ATTENTION_GRAD;
-    if (e->target->wgmma && !is_barred && dsc_hopper_covers(e->region)) return dsc_hopper_emit(e);
+    if (dsc_wants_tensor_cores(e->region)) {
+        if (dsc_find_fallback(e->region, e->target) == DSC_NO_FALLBACK) return dsc_hopper_emit(e);
+        e->kernel.work.work.precision = DSC_PRECISION_FP32;
+    }
     if (op == DSC_OP_MATMUL || op == DSC_OP_GROUPED_MATMUL) return emit_matmul(e);
     if (op == DSC_OP_ATTENTION || op == DSC_OP_ATTENTION_GRAD)
         emit_attention(e);

@@ -6,13 +6,15 @@
 enum { Q, K, V, O, LSE, DO };
 enum { WARP_ROWS = 16, NARROW_ROW_BYTES = 64, PREPARE_THREADS = 256, MOST_GRID_ROWS = 65535 };
 
-bool dsc_hopper_covers_attention(const dsc_region *region) {
+dsc_fallback dsc_hopper_attention_fallback(const dsc_region *region) {
     const dsc_node *node = region->templated;
     const dsc_attention_shape shape = dsc_attention_shape_of(node);
     const int64_t padded_tokens = dsc_round_up(shape.tokens, DSC_ATTENTION_TILE);
-    return node->type.dtype == DSC_BF16 && shape.qk_dim == DSC_HOPPER_QK_DIM && shape.v_dim == DSC_HOPPER_V_DIM &&
-           padded_tokens / DSC_ATTENTION_STEP <= MOST_GRID_ROWS &&
-           shape.batch * padded_tokens * shape.heads <= INT32_MAX;
+    if (node->type.dtype != DSC_BF16) return DSC_FALLBACK_FP32;
+    if (shape.qk_dim != DSC_HOPPER_QK_DIM || shape.v_dim != DSC_HOPPER_V_DIM) return DSC_FALLBACK_HEAD_SIZES;
+    const bool fits =
+        padded_tokens / DSC_ATTENTION_STEP <= MOST_GRID_ROWS && shape.batch * padded_tokens * shape.heads <= INT32_MAX;
+    return fits ? DSC_NO_FALLBACK : DSC_FALLBACK_TOO_LARGE;
 }
 
 /* A box is one panel of one head. The sequence is a dimension, so that a tile cannot reach into the next one. */

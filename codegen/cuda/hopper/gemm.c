@@ -37,18 +37,22 @@ static bool suits_tma(const dsc_node *matrix) {
     return type->scaling || row_bytes % 16 == 0;
 }
 
-static bool suits_tiles(const dsc_matmul_shape *shape) {
-    return shape->groups <= MOST_GROUPS && dsc_min(shape->m, dsc_min(shape->n, shape->k)) >= SHORTEST_SIDE &&
-           dsc_max(shape->m, dsc_max(shape->n, shape->k)) <= LONGEST_SIDE &&
-           shape->m * shape->n >= dsc_ceil_div(LEAST_VOLUME, shape->k);
+static dsc_fallback size_fallback(const dsc_matmul_shape *shape) {
+    if (shape->groups > MOST_GROUPS || dsc_max(shape->m, dsc_max(shape->n, shape->k)) > LONGEST_SIDE)
+        return DSC_FALLBACK_TOO_LARGE;
+    const bool is_small = dsc_min(shape->m, dsc_min(shape->n, shape->k)) < SHORTEST_SIDE ||
+                          shape->m * shape->n < dsc_ceil_div(LEAST_VOLUME, shape->k);
+    return is_small ? DSC_FALLBACK_TOO_SMALL : DSC_NO_FALLBACK;
 }
 
-bool dsc_hopper_covers_gemm(const dsc_region *region) {
+dsc_fallback dsc_hopper_gemm_fallback(const dsc_region *region) {
     const dsc_node *matmul = region->templated;
     const dsc_matmul_shape shape = dsc_matmul_shape_of(matmul);
     dsc_gemm_form form;
-    return find_form(region, &form) && dsc_gemm_form_exists(form) && suits_tiles(&shape) &&
-           suits_tma(matmul->inputs[0]) && suits_tma(matmul->inputs[1]) && suits_tma(region->destination);
+    if (!find_form(region, &form) || !dsc_gemm_form_exists(form)) return DSC_FALLBACK_FORM;
+    if (!suits_tma(matmul->inputs[0]) || !suits_tma(matmul->inputs[1]) || !suits_tma(region->destination))
+        return DSC_FALLBACK_UNALIGNED;
+    return size_fallback(&shape);
 }
 
 /* Lines of `length` contiguous elements; the strides count elements. Sizes leave out a line's padding, so that TMA
