@@ -7,7 +7,7 @@
 #include "ir/support/file.h"
 #include "ir/support/text.h"
 
-enum { DSC_IR_VERSION = 1, DSC_IR_TEXT_LIMIT = 256 << 20 };
+enum { DSC_IR_VERSION = 2, DSC_IR_TEXT_LIMIT = 256 << 20 };
 
 typedef struct {
     dsc_graph graph;

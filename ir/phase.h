@@ -7,7 +7,8 @@
 
 typedef enum {
     DSC_PHASE_SETUP,   /* once, before the first step */
-    DSC_PHASE_PREPARE, /* clears gradients and tallies, and casts the weights */
+    DSC_PHASE_CAST,    /* before a prepare, if the host has written a weight: the casts that update keeps current */
+    DSC_PHASE_PREPARE, /* clears gradients and tallies, and makes the other casts of weights */
     DSC_PHASE_PREFILL, /* puts tokens of prompts in the cache */
     DSC_PHASE_DECODE,  /* gives the logits after each sequence's newest token */
     DSC_PHASE_DRAFT,   /* guesses the token after that */

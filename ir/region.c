@@ -39,9 +39,30 @@ const dsc_node *dsc_region_result(const dsc_region *region, int index) {
     return index ? region->nodes[index] : region->destination;
 }
 
+int64_t dsc_operand_offset(const dsc_region_operand *operand) {
+    if (!operand->refresh) return 0;
+    const dsc_type *whole = &operand->refresh->type;
+    const int64_t row =
+        whole->scaling ? dsc_type_layout(whole).row : dsc_type_last_dim(whole) * dsc_dtype_bytes(whole->dtype);
+    return dsc_node_integer(operand->refresh, DSC_ATTR_START) * row;
+}
+
+dsc_scaled_layout dsc_operand_layout(const dsc_region_operand *quantized) {
+    if (!quantized->refresh) return dsc_type_layout(&quantized->node->type);
+    dsc_scaled_layout layout = dsc_type_layout(&quantized->refresh->type);
+    const int64_t start = dsc_node_integer(quantized->refresh, DSC_ATTR_START), offset = dsc_operand_offset(quantized);
+    layout.scales_offset += start / layout.block_rows * layout.scale_row * (int64_t)sizeof(float) - offset;
+    layout.bytes -= offset;
+    return layout;
+}
+
+int64_t dsc_operand_bytes(const dsc_region_operand *operand) {
+    return operand->node->type.scaling ? dsc_operand_layout(operand).bytes : dsc_type_bytes(&operand->node->type);
+}
+
 static bool add_operand(dsc_region *region, dsc_arena *arena, const dsc_node *node, bool written) {
     const int known = region->operands.items ? dsc_region_operand_of(region, node) : -1;
-    if (known < 0) return DSC_PUSH(arena, region->operands, (dsc_region_operand){node, written});
+    if (known < 0) return DSC_PUSH(arena, region->operands, (dsc_region_operand){node, .written = written});
     region->operands.items[known].written |= written;
     return true;
 }
@@ -130,7 +151,7 @@ static dsc_status check_members(dsc_region *region, dsc_error *err) {
         DSC_NEEDS(!i || !dsc_node_is(node, DSC_TEMPLATED), "to open its kernel");
         DSC_NEEDS(node->op != DSC_OP_RESULT || dsc_region_contains(region, node->inputs[0]), "its op's kernel");
         DSC_NEEDS(!dsc_node_is(node, DSC_NAMED | DSC_TRANSFER) && node->op != DSC_OP_GRAD &&
-                      node->op != DSC_OP_ACCUMULATE_GRAD,
+                      node->op != DSC_OP_ACCUMULATE_GRAD && node->op != DSC_OP_REFRESH,
                   "to stand outside kernels");
     }
     for (dsc_region loop = {0}; dsc_region_next_loop(region, &loop);) DSC_TRY(check_loop(region, &loop, err));
@@ -139,6 +160,13 @@ static dsc_status check_members(dsc_region *region, dsc_error *err) {
     if (region->node_count == 1 + (size_t)dsc_node_rules(first)->extra_results) return DSC_OK;
     region->destination = region->nodes[region->node_count - 1];
     return check_epilogue(region, err);
+}
+
+static dsc_status add_refresh(dsc_region *region, const dsc_node *node, dsc_error *err) {
+    const dsc_node *part = node->inputs[1];
+    DSC_NEEDS(dsc_region_contains(region, part) && !region->templated, "a result of the fused loop just before it");
+    region->operands.items[dsc_region_operand_of(region, part)].refresh = node;
+    return DSC_OK;
 }
 
 dsc_status dsc_graph_regions(const dsc_graph *graph, dsc_arena *arena, dsc_region_list *regions, dsc_error *err) {
@@ -166,6 +194,8 @@ dsc_status dsc_graph_regions(const dsc_graph *graph, dsc_arena *arena, dsc_regio
         dsc_region region = {.nodes = nodes + first, .node_count = end - first};
         DSC_TRY(list_operands(&region, uses, arena, err));
         DSC_TRY(check_members(&region, err));
+        while (end < count && nodes[end]->op == DSC_OP_REFRESH && !nodes[end]->kernel)
+            DSC_TRY(add_refresh(&region, nodes[end++], err));
         if (!DSC_PUSH(arena, *regions, region)) return dsc_no_memory(err);
     }
     return DSC_OK;

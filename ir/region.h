@@ -9,6 +9,7 @@ enum { DSC_MAX_OPERANDS = 500 }; /* their pointers fit the 4 KiB of a CUDA kerne
 typedef struct {
     const dsc_node *node; /* for an in-place update, the version that it overwrites */
     bool written;
+    const dsc_node *refresh; /* if set, the result is stored in the memory of this node's first operand */
 } dsc_region_operand;
 
 typedef struct {
@@ -26,6 +27,12 @@ typedef DSC_LIST(dsc_region) dsc_region_list;
 
 /* One region for each kernel of a fused graph, in order. */
 dsc_status dsc_graph_regions(const dsc_graph *graph, dsc_arena *arena, dsc_region_list *regions, dsc_error *err);
+
+/* Where the operand starts in its buffer, in bytes: 0 unless it refreshes some rows of a larger value. */
+int64_t dsc_operand_offset(const dsc_region_operand *operand);
+/* These count from that offset. Such rows have the larger value's strides, so other rows may lie within their bytes. */
+dsc_scaled_layout dsc_operand_layout(const dsc_region_operand *quantized);
+int64_t dsc_operand_bytes(const dsc_region_operand *operand);
 
 /* Moves `loop`, which starts zeroed, on to the kernel's next loop. That has the operands of the whole kernel. */
 bool dsc_region_next_loop(const dsc_region *region, dsc_region *loop);

@@ -14,12 +14,18 @@ typedef struct {
 } verifier;
 
 static dsc_status check_use(const verifier *v, const dsc_node *node, const dsc_node *input, dsc_error *err) {
+    DSC_NEEDS(input->op != DSC_OP_REFRESH, "a value, which a refresh is not");
     DSC_NEEDS(input->id < node->id && v->graph->nodes.items[input->id] == input, "its operands to come before it");
     const dsc_phase from = input->site.phase, to = node->site.phase;
     const bool is_buffer = dsc_node_is(input, DSC_NAMED | DSC_IN_PLACE);
     DSC_NEEDS(is_buffer || dsc_phase_reaches(from, to), "%s, but only state leaves the %s phase for %s",
               dsc_node_label(input).text, dsc_phase_name(from), dsc_phase_name(to));
     DSC_NEEDS(!is_buffer || to != DSC_PHASE_SETUP, "%s, which has no value during setup", dsc_node_label(input).text);
+    DSC_NEEDS(!is_buffer || to != DSC_PHASE_CAST || input->op == DSC_OP_PARAM,
+              "%s, but the cast phase follows only changes to parameters", dsc_node_label(input).text);
+    DSC_NEEDS(v->storage[input->id]->site.phase != DSC_PHASE_CAST || is_buffer || to != DSC_PHASE_UPDATE ||
+                  node->op == DSC_OP_REFRESH,
+              "%s, which update may have refreshed", dsc_node_label(input).text);
     const int64_t origin = input->site.stage, here = node->site.stage;
     if (node->op == DSC_OP_RECEIVE)
         DSC_NEEDS(from == to && dsc_phase_repeats(to) && to != DSC_PHASE_WEIGHTS && !is_buffer &&
@@ -49,6 +55,16 @@ static dsc_status check_position(const verifier *v, const dsc_node *node, size_t
     return DSC_OK;
 }
 
+/* Its second operand has no memory of its own, so nothing else may read it. */
+static dsc_status check_refresh(verifier *v, const dsc_node *node, bool fused, dsc_error *err) {
+    const dsc_node *whole = node->inputs[0], *part = node->inputs[1];
+    DSC_NEEDS(fused && whole->site.phase == DSC_PHASE_CAST && part->site.phase == DSC_PHASE_UPDATE,
+              "a value of the cast phase and one of update, in a fused graph");
+    DSC_NEEDS(whole->site.stage == part->site.stage, "operands of one stage");
+    v->overwriter[part->id] = node;
+    return DSC_OK;
+}
+
 static dsc_status check_node(verifier *v, dsc_node *node, bool fused, dsc_error *err) {
     for (size_t k = 0; k < node->input_count; k++) DSC_TRY(check_use(v, node, node->inputs[k], err));
     dsc_type type;
@@ -59,6 +75,7 @@ static dsc_status check_node(verifier *v, dsc_node *node, bool fused, dsc_error 
     const bool is_alias = fused && !node->kernel && dsc_node_is_window(node, &offset);
     v->storage[node->id] = is_alias ? v->storage[node->inputs[0]->id] : node;
     if (dsc_node_is(node, DSC_IN_PLACE)) v->overwriter[node->inputs[0]->id] = node;
+    if (node->op == DSC_OP_REFRESH) DSC_TRY(check_refresh(v, node, fused, err));
 
     const char *name = dsc_node_text(node, DSC_ATTR_NAME);
     if (!*name) return DSC_OK;
@@ -81,7 +98,7 @@ static dsc_status check_launches(const dsc_program *program, const dsc_function 
                   region->operands.count, launch->kernel);
         for (size_t k = 0; k < launch->operands.count; k++) {
             const dsc_operand *operand = &launch->operands.items[k];
-            const int64_t bytes = dsc_type_bytes(&region->operands.items[k].node->type);
+            const int64_t bytes = dsc_operand_bytes(&region->operands.items[k]);
             DSC_NEEDS(bytes <= program->buffers.items[operand->buffer].bytes - operand->offset,
                       "more than buffer %u holds in the launch of kernel %u", operand->buffer, launch->kernel);
         }

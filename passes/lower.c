@@ -146,10 +146,16 @@ static void add_launch(lowering *l, const dsc_region *region) {
     const char *scope = region->nodes[region->node_count - 1]->site.scope;
     if (*scope) launch.scope = scope;
     for (size_t i = 0; i < region->operands.count; i++) {
-        const dsc_node *node = region->operands.items[i].node;
+        const dsc_region_operand *operand = &region->operands.items[i];
+        const dsc_node *node = operand->node;
+        if (operand->refresh) {
+            const uint32_t buffer = l->home[operand->refresh->inputs[0]->id];
+            add_operand(l, &launch, (dsc_operand){buffer, .offset = dsc_operand_offset(operand)}, true);
+            continue;
+        }
         if (dsc_region_contains(region, node) && node->op != DSC_OP_OUTPUT)
             l->home[node->id] = add_buffer(l, dsc_type_bytes(&node->type));
-        add_operand(l, &launch, home_of(l, node, first), region->operands.items[i].written);
+        add_operand(l, &launch, home_of(l, node, first), operand->written);
     }
     emit(l, first, launch);
 }

@@ -155,6 +155,7 @@ dsc_status dsc_executor_write(dsc_executor *executor, const dsc_tensor *tensor, 
     dsc_address to;
     if (!count) return DSC_OK;
     DSC_TRY(locate(executor, tensor, first, count, &to, err));
+    if (tensor->role == DSC_ROLE_WEIGHT) executor->has_current_casts = false;
     dsc_device *device = executor->device;
     const int64_t bytes = count * dsc_dtype_bytes(tensor->type.dtype);
     if (executor->transport && device->ops->write_would_wait(device, bytes))

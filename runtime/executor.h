@@ -31,6 +31,7 @@ const dsc_program *dsc_executor_program(const dsc_executor *executor);
 dsc_world *dsc_executor_world(const dsc_executor *executor);
 int64_t dsc_executor_allocated_bytes(const dsc_executor *executor); /* on the device, the transport's included */
 
+/* Prepare first runs the cast phase, if a weight has been written since that last ran. */
 dsc_status dsc_executor_run(dsc_executor *executor, dsc_phase phase, dsc_error *err);
 /* `invocation` points into one of the orders of dsc_executor_program. */
 dsc_status dsc_executor_invoke(dsc_executor *executor, const dsc_invocation *invocation, dsc_error *err);

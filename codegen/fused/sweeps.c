@@ -130,7 +130,8 @@ const char *dsc_kept_row_text(dsc_emitter *e, const dsc_sweeps *plan, const dsc_
 
 const char *dsc_blocks_text(dsc_emitter *e, const dsc_node *quantize) {
     const dsc_type *type = &quantize->type;
-    const dsc_scaled_layout l = dsc_type_layout(type);
+    const dsc_scaled_layout l =
+        dsc_operand_layout(&e->region->operands.items[dsc_region_operand_of(e->region, quantize)]);
     const double floor = dsc_node_real(quantize, DSC_ATTR_FLOOR);
     const int64_t numbers[] = {type->dims[type->rank - 2],
                                dsc_type_last_dim(type),

@@ -69,10 +69,12 @@ static bool measure_phases(dsc_arena *arena, const dsc_program *program, dsc_usa
         const life *own = &lives[i];
         if (buffer->frame || own->is_named || !own->first) continue;
         const bool serves_every_micro_batch = !dsc_phase_repeats(own->born) && dsc_phase_repeats(own->died);
-        if (serves_every_micro_batch) usage->bytes[DSC_MEMORY_WORKING_WEIGHTS] += buffer->bytes;
+        if (serves_every_micro_batch || own->born == DSC_PHASE_CAST)
+            usage->bytes[DSC_MEMORY_WORKING_WEIGHTS] += buffer->bytes;
         if (own->born == DSC_PHASE_FORWARD && own->died > DSC_PHASE_FORWARD)
             usage->bytes[DSC_MEMORY_ACTIVATIONS] += buffer->bytes;
         changes[own->first] += buffer->bytes;
+        if (own->born == DSC_PHASE_CAST) continue; /* it lasts from step to step */
         changes[(serves_every_micro_batch && own->died > DSC_PHASE_CENSUS ? ends[DSC_PHASE_WEIGHTS] : own->last) + 1] -=
             buffer->bytes;
     }

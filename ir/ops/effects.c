@@ -1,5 +1,6 @@
 /* Ops that change state or hand a value to the host, and the requests that autodiff replaces. */
 #include "ir/ops/rules.h"
+#include "ir/ops/shapes.h"
 
 static dsc_status check_update(const dsc_node *node, const dsc_node *value, dsc_type *type, dsc_error *err) {
     const dsc_node *state = node->inputs[0];
@@ -13,6 +14,31 @@ static dsc_status check_update(const dsc_node *node, const dsc_node *value, dsc_
 
 static dsc_status infer_update(const dsc_node *node, dsc_type *type, dsc_error *err) {
     return check_update(node, node->inputs[1], type, err);
+}
+
+bool dsc_can_refresh(const dsc_type *whole, const dsc_type *part, int64_t start) {
+    if (whole->route || whole->dtype != part->dtype || whole->scaling != part->scaling) return false;
+    if (dsc_same_shape(whole, part)) return start == 0;
+    const int axis = whole->rank - 2;
+    if (axis < 0 || part->rank != whole->rank || start < 0 || start > whole->dims[axis] - part->dims[axis])
+        return false;
+    dsc_type widened = *part;
+    widened.dims[axis] = whole->dims[axis];
+    if (!dsc_same_shape(whole, &widened)) return false;
+    /* Only a quantized result is stored through strides. */
+    if (!whole->scaling) return axis == 0 && start * whole->dims[1] * dsc_dtype_bytes(whole->dtype) % 16 == 0;
+    const int64_t end = start + part->dims[axis];
+    return start % DSC_BLOCK == 0 && (end % DSC_BLOCK == 0 || end == whole->dims[axis]);
+}
+
+static dsc_status infer_refresh(const dsc_node *node, dsc_type *type, dsc_error *err) {
+    const dsc_node *whole = node->inputs[0], *part = node->inputs[1];
+    DSC_NEEDS((whole->op == DSC_OP_CAST || whole->op == DSC_OP_QUANTIZE) && part->op == whole->op,
+              "two results of cast, or two of quantize");
+    DSC_NEEDS(dsc_can_refresh(&whole->type, &part->type, dsc_node_integer(node, DSC_ATTR_START)),
+              "rows of its first operand that are whole blocks, or contiguous and aligned if it has no scales");
+    *type = whole->type;
+    return DSC_OK;
 }
 
 static dsc_status infer_output(const dsc_node *node, dsc_type *type, dsc_error *err) {
@@ -33,6 +59,7 @@ static dsc_status infer_grad(const dsc_node *node, dsc_type *type, dsc_error *er
 const dsc_op_rules dsc_rules_assign = {.infer = infer_update, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$1"};
 const dsc_op_rules dsc_rules_accumulate = {
     .infer = infer_update, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0 + $1"};
+const dsc_op_rules dsc_rules_refresh = {.infer = infer_refresh};
 const dsc_op_rules dsc_rules_output = {
     .infer = infer_output, .grad = dsc_grad_through, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0"};
 const dsc_op_rules dsc_rules_grad = {.infer = infer_grad};

@@ -65,4 +65,7 @@ typedef struct {
 
 dsc_attend_shape dsc_attend_shape_of(const dsc_node *attend);
 
+/* Whether a kernel can store `part` as the rows of `whole` from `start` on. Rows are the last axis but one. */
+bool dsc_can_refresh(const dsc_type *whole, const dsc_type *part, int64_t start);
+
 #endif

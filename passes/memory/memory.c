@@ -27,7 +27,8 @@ static void note_uses(liveness *l, const dsc_instruction *instruction, dsc_phase
             life->first = now;
             l->born[buffer] = phase;
         }
-        int64_t until = l->born[buffer] == DSC_PHASE_SETUP && phase != DSC_PHASE_SETUP ? INT64_MAX : now;
+        /* No step makes the values of setup and cast again. */
+        int64_t until = l->born[buffer] < DSC_PHASE_PREPARE && phase != l->born[buffer] ? INT64_MAX : now;
         /* The next micro-batch reads it again. */
         if (dsc_phase_repeats(phase) && !dsc_phase_repeats(l->born[buffer]))
             until = dsc_max(until, l->phase_ends[phase == DSC_PHASE_CENSUS ? phase : DSC_PHASE_WEIGHTS]);

@@ -98,6 +98,10 @@ static dsc_status run(dsc_executor *executor, const dsc_actions *actions, const 
 }
 
 dsc_status dsc_executor_run(dsc_executor *executor, dsc_phase phase, dsc_error *err) {
+    if (phase == DSC_PHASE_PREPARE && !executor->has_current_casts) {
+        DSC_TRY(run(executor, &executor->phases[DSC_PHASE_CAST], dsc_phase_name(DSC_PHASE_CAST), NULL, err));
+        executor->has_current_casts = true;
+    }
     return run(executor, &executor->phases[phase], dsc_phase_name(phase), NULL, err);
 }
 

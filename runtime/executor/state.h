@@ -44,7 +44,8 @@ struct dsc_executor {
     DSC_LIST(dsc_actions) routines; /* each distinct element of the orders' actions */
     DSC_LIST(dsc_device_graph *) graphs;
     DSC_LIST(dsc_arrivals *) arrivals;
-    int32_t *offsets; /* room for operand 1 of any DSC_ARRIVALS */
+    int32_t *offsets;       /* room for operand 1 of any DSC_ARRIVALS */
+    bool has_current_casts; /* the cast phase has run since the host last wrote a weight */
     dsc_transport *transport;
     dsc_trace *trace;
     dsc_executor *next_abandoned;

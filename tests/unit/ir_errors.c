@@ -6,11 +6,13 @@
 
 #define X "%x = input : f32[4,8]\n"
 #define STATE "%s = state {role = \"tally\"} : f32[4,8]\n"
+#define CAST "phase cast\n%w = param : f32[4,8]\nkernel 1 {\n%h = cast %w : bf16[4,8]\n}\nphase update\n"
+#define NEW_CAST CAST "kernel 2 {\n%n = cast %w : bf16[4,8]\n}\n"
 
 static const struct {
     const char *text, *place, *cause;
 } faults[] = {
-    {"version 2\n", "1:9", "version 2"},
+    {"version 3\n", "1:9", "version 3"},
     {X "%y = sigmod %x\n", "2:6", "'sigmoid'"},
     {X "%y = exp %z\n", "2:10", "%z"},
     {X X, "2:1", "defined twice"},
@@ -25,6 +27,12 @@ static const struct {
     {X "%y = exp %x\nphase update\n%z = exp %y\n", "4:1", "only state leaves the forward phase"},
     {"phase backward\n" X "phase forward\n%y = exp %x\n", "4:1", "phases to be in order"},
     {"phase setup\n" X "%y = exp %x\n", "3:1", "no value during setup"},
+    {"phase cast\n" X "%y = exp %x\n", "3:1", "only changes to parameters"},
+    {CAST "kernel 2 {\n%y = exp %h\n}\n", "8:1", "update may have refreshed"},
+    {NEW_CAST "%r = refresh %h, %n {start = 1}\n", "10:1", "rows of its first operand"},
+    {NEW_CAST "%r = refresh %n, %n\n", "10:1", "a value of the cast phase"},
+    {NEW_CAST "%r = refresh %h, %n\nkernel 3 {\n%y = exp %n\n}\n", "12:1", "overwritten"},
+    {NEW_CAST "kernel 3 {\n%y = exp %n\n}\n%r = refresh %h, %n\n", "13:1", "the fused loop just before it"},
     {X "kernel 1 {\n%y = exp %x\n}\n%z = exp %y\n", "5:1", "a kernel"},
     {X "kernel 1 {\n%y = exp %x\n%z = matmul %y, %y {tb}\n}\n", "4:1", "to open its kernel"},
     {X "kernel 1 {\n%y = exp %x\nbeside\n%z = exp %y\n}\n", "5:1", "a loop beside it writes"},

@@ -90,7 +90,7 @@ static matrix matrix_of(const check_results *results, size_t operand) {
     const dsc_node *node = results->region->operands.items[operand].node;
     const dsc_type *type = &node->type;
     matrix m = {type, .cpu = results->cpu[operand], .gpu = results->gpu[operand]};
-    if (type->scaling) m.layout = dsc_type_layout(type);
+    if (type->scaling) m.layout = dsc_operand_layout(&results->region->operands.items[operand]);
     int64_t elements = dsc_type_elements(type);
     if (type->route) elements = live_rows(results, type->route) * dsc_type_span(type, 1, type->rank);
     m.columns = type->rank == 1 ? elements : dsc_type_last_dim(type);

@@ -9,7 +9,7 @@
 enum { GUARD_BYTES = 4096, POISON = 0xff };
 
 static int64_t bytes_of(const check_site *site, size_t operand) {
-    return dsc_type_bytes(&site->region->operands.items[operand].node->type);
+    return dsc_operand_bytes(&site->region->operands.items[operand]);
 }
 
 /* Packs the operands with guards between them. They keep their alignment, and those that overlap still do. */
