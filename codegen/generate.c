@@ -1,6 +1,7 @@
 /* Writes each kernel of a module for one target, and keeps one copy of those that come out the same. */
 #include "codegen/codegen.h"
 #include "codegen/emit.h"
+#include "codegen/fused/structure.h"
 #include "ir/support/table.h"
 
 #include <stdio.h>
@@ -38,16 +39,32 @@ static bool keep(dsc_arena *arena, const dsc_emitter *e, dsc_image *image) {
     return DSC_PUSH(arena, image->kernels, kernel);
 }
 
-/* `known` leads from a source to the entry of kernel_index that first had it. */
-static dsc_status add_kernel(dsc_arena *arena, dsc_emitter *e, dsc_table *known, dsc_image *image, uint32_t *index) {
-    DSC_TRY(emit(e));
-    void **first = dsc_table_slot(known, e->text.data, e->text.length);
-    if (!first) return dsc_no_memory(e->err);
-    if (*first) {
-        *index = *(const uint32_t *)*first;
-        return DSC_OK;
+/* `known` leads from a key to the entry of kernel_index that first had it. If there is one, *index takes its value. */
+static dsc_status look_up(dsc_table *known, const dsc_text *key, uint32_t *index, bool *is_new, dsc_error *err) {
+    void **first = key->failed ? NULL : dsc_table_slot(known, key->data, key->length);
+    if (!first) return dsc_no_memory(err);
+    *is_new = !*first;
+    if (*is_new) *first = index;
+    *index = *(const uint32_t *)*first;
+    return DSC_OK;
+}
+
+typedef struct {
+    dsc_table by_structure, by_source;
+} known_kernels;
+
+static dsc_status add_kernel(dsc_arena *arena, dsc_emitter *e, known_kernels *known, dsc_image *image,
+                             uint32_t *index) {
+    bool is_new = true;
+    if (!e->region->templated) {
+        dsc_text structure = {.arena = e->arena};
+        dsc_describe_structure(e->region, &structure);
+        DSC_TRY(look_up(&known->by_structure, &structure, index, &is_new, e->err));
+        if (!is_new) return DSC_OK;
     }
-    *first = index;
+    DSC_TRY(emit(e));
+    DSC_TRY(look_up(&known->by_source, &e->text, index, &is_new, e->err));
+    if (!is_new) return DSC_OK;
     *index = (uint32_t)image->kernels.count;
     return keep(arena, e, image) ? DSC_OK : dsc_no_memory(e->err);
 }
@@ -58,7 +75,7 @@ static dsc_status add_kernels(dsc_arena *arena, dsc_arena *scratch, const dsc_gr
     DSC_TRY(dsc_graph_regions(graph, scratch, &regions, err));
     image->kernel_index = DSC_NEW(arena, uint32_t, regions.count);
     if (!image->kernel_index) return dsc_no_memory(err);
-    dsc_table known = {.arena = scratch};
+    known_kernels known = {{.arena = scratch}, {.arena = scratch}};
     for (size_t i = 0; i < regions.count; i++) {
         dsc_arena own = {0};
         dsc_emitter e = {

@@ -19,11 +19,6 @@ typedef struct {
     int64_t scratch_bytes;
 } loop_writer;
 
-static bool every_line(const dsc_node *reduction) {
-    (void)reduction;
-    return true;
-}
-
 static void add_array(loop_writer *w, dsc_dtype dtype, const char *name, size_t number, int64_t count) {
     const int64_t bytes = dsc_round_up(count * dsc_dtype_bytes(dtype), CACHE_LINE);
     dsc_text_printf(&w->e->text, "    %s %s%zu[%" PRId64 "];\n", dsc_c_type(dtype), name, number,
@@ -54,7 +49,12 @@ static void keep(const loop_writer *w, dsc_evaluator *v, const dsc_node *node, d
     const dsc_type *shape = w->plan.sweeps.items[v->sweep].shape;
     const size_t number = dsc_member_number(&w->plan, node);
     if (keeping == DSC_KEPT_BY_ELEMENT) {
-        dsc_keep(v, node, value);
+        dsc_keep(v, node, v->lanes, &value);
+    } else if (keeping == DSC_KEPT_BY_COLUMN) {
+        const dsc_division row = dsc_index_divide(&v->code, v->position.at[0], w->plan.row_group);
+        const char *sum = dsc_place_of(v, node, &(dsc_position){{row.quotient, {0}, v->position.at[1]}}).text;
+        dsc_code_line(&v->code, "%s = (%s ? %s : 0) + %s;", sum, dsc_index_text(&v->code, row.remainder), sum,
+                      value.text);
     } else if (keeping == DSC_KEPT_BY_LINE) {
         const dsc_index at =
             dsc_position_offset(&v->code, &v->position, shape, dsc_first_swept_axis(shape), shape->rank);
@@ -136,7 +136,7 @@ static void emit_band(const loop_writer *w) {
 
 static dsc_status emit_loop(dsc_emitter *e, size_t number) {
     loop_writer w = {.e = e, .parts = 1};
-    DSC_TRY(dsc_plan_sweeps(e, every_line, &w.plan));
+    DSC_TRY(dsc_plan_sweeps(e, dsc_reduces_long_lines, &w.plan));
     const dsc_sweeps *plan = &w.plan;
     if (plan->sweeps.count == 1 && !plan->reduces_lines && !plan->quantizes)
         w.parts = dsc_max(1, dsc_min(ENOUGH_JOBS, plan->work / PARALLEL_WORK) / plan->rows);
@@ -149,6 +149,7 @@ static dsc_status emit_loop(dsc_emitter *e, size_t number) {
     if (!plan->quantizes || plan->sweeps.items[0].shape->rank == 2)
         dsc_text_printf(&e->text, "#define DSC_ROWS %s\n", dsc_rows_text(e, plan));
     dsc_define(e, "DSC_PARTS", w.parts);
+    dsc_define(e, "DSC_ROW_GROUP", plan->row_group);
     dsc_define(e, "DSC_PARALLEL", plan->work >= PARALLEL_WORK && plan->rows * w.parts > 1);
     dsc_repeat_template(e, "cpu/fused.c");
     return DSC_OK;

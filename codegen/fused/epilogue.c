@@ -16,6 +16,7 @@ dsc_status dsc_emit_epilogue(dsc_emitter *e) {
         const dsc_value index = {.text = axes[DSC_COUNT(axes) - (size_t)(type->rank - axis)]};
         v->position.at[axis] = dsc_index_of(&v->code, index, (dsc_range){0, type->dims[axis] - 1});
     }
+    dsc_remember_value(v, matmul, &v->position, (dsc_value){.text = "sum"});
     dsc_code_line(&v->code, "return %s;", dsc_evaluate(v, last, &v->position).text);
     DSC_TRY(dsc_evaluator_finish(v));
     dsc_text_add(&e->text, "}\n\n");

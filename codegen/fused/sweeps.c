@@ -17,7 +17,10 @@ const dsc_member *dsc_member_of(const dsc_sweeps *plan, const dsc_node *node) {
 }
 
 const dsc_node *dsc_visited_node(const dsc_sweeps *plan, const dsc_node *node) {
-    return dsc_member_of(plan, node)->keeping == DSC_KEPT_BY_ELEMENT ? node : node->inputs[0];
+    const dsc_keeping keeping = dsc_member_of(plan, node)->keeping;
+    return keeping == DSC_KEPT_BY_ELEMENT  ? node
+           : keeping == DSC_KEPT_BY_COLUMN ? dsc_summed_rows(node)
+                                           : node->inputs[0];
 }
 
 const dsc_node *dsc_first_quantizer(const dsc_sweeps *plan, const dsc_node *quantize) {
@@ -26,7 +29,8 @@ const dsc_node *dsc_first_quantizer(const dsc_sweeps *plan, const dsc_node *quan
     return *node;
 }
 
-static bool reduces_long_lines(const dsc_node *node) {
+bool dsc_reduces_long_lines(const dsc_region *region, const dsc_node *node) {
+    (void)region;
     const dsc_type *from = &node->inputs[0]->type;
     return dsc_is_float(node) && dsc_node_integer(node, DSC_ATTR_AXIS) == from->rank - 1 &&
            dsc_type_last_dim(from) >= SHORTEST_LINE;
@@ -47,13 +51,23 @@ static bool is_read_once(const dsc_region *region, size_t number) {
            is_read_once(region, reader->id - region->nodes[0]->id);
 }
 
-static dsc_keeping keeping_of(const dsc_region *region, size_t number, bool (*by_line)(const dsc_node *)) {
+static dsc_keeping keeping_of(const dsc_region *region, size_t number, dsc_reduction_rule *by_line) {
     const dsc_node *node = region->nodes[number];
     const bool reduces = dsc_node_is(node, DSC_REDUCING);
     if (node->op == DSC_OP_QUANTIZE) return DSC_KEPT_BY_BLOCK;
-    if (node->op == DSC_OP_TOPK || (reduces && reduces_long_lines(node) && by_line(node))) return DSC_KEPT_BY_LINE;
+    if (node->op == DSC_OP_TOPK || (reduces && by_line(region, node))) return DSC_KEPT_BY_LINE;
     if (dsc_region_operand_of(region, node) >= 0) return DSC_KEPT_BY_ELEMENT;
     return reduces && !is_read_once(region, number) ? DSC_KEPT_BY_ELEMENT : DSC_NOT_KEPT;
+}
+
+/* A sum of groups of rows is an ordinary one, unless the loop keeps something for each of those rows. */
+static bool is_kept_by_column(const dsc_sweeps *plan, const dsc_node *sum) {
+    const dsc_node *rows = dsc_summed_rows(sum);
+    if (!rows || !dsc_member_of(plan, sum)->in_memory || !dsc_region_contains(plan->region, sum->inputs[0]))
+        return false;
+    for (size_t i = 0; i < plan->region->node_count; i++)
+        if (plan->members[i].keeping && dsc_row_count(&plan->region->nodes[i]->type) == rows->type.dims[0]) return true;
+    return false;
 }
 
 /* For a node that is not kept, `sweep` is the first in which it can be computed. */
@@ -71,36 +85,58 @@ static size_t earliest_sweep(const dsc_sweeps *plan, const dsc_node *node) {
 static dsc_status join_sweep(dsc_arena *arena, dsc_sweeps *plan, const dsc_node *node, dsc_member *member,
                              dsc_error *err) {
     const dsc_type *shape = &dsc_visited_node(plan, node)->type;
+    const bool is_total = member->keeping == DSC_KEPT_BY_LINE && dsc_row_count(&node->type) < dsc_row_count(shape);
+    const dsc_sweep own = {.shape = shape, .first_axis = is_total ? 0 : dsc_first_swept_axis(shape)};
+    const int64_t rows = dsc_type_span(shape, 0, own.first_axis);
     if (!plan->sweeps.count) {
-        plan->rows = dsc_row_count(shape);
+        plan->rows = rows;
         plan->route = shape->route;
     }
-    DSC_NEEDS(dsc_row_count(shape) == plan->rows && shape->route == plan->route, "the rows of its kernel's other ops");
+    DSC_NEEDS(rows == plan->rows && shape->route == plan->route, "the rows of its kernel's other ops");
     while (member->sweep < plan->sweeps.count && !dsc_same_shape(plan->sweeps.items[member->sweep].shape, shape))
         member->sweep++;
-    if (member->sweep == plan->sweeps.count && !DSC_PUSH(arena, plan->sweeps, (dsc_sweep){.shape = shape}))
-        return dsc_no_memory(err);
+    if (member->sweep == plan->sweeps.count && !DSC_PUSH(arena, plan->sweeps, own)) return dsc_no_memory(err);
     if (!DSC_PUSH(arena, plan->sweeps.items[member->sweep].nodes, node)) return dsc_no_memory(err);
+    if (member->keeping == DSC_KEPT_BY_COLUMN) {
+        const int64_t group = rows / node->type.dims[0];
+        DSC_NEEDS(plan->row_group == 1 || plan->row_group == group, "the groups of rows of its kernel's other sums");
+        plan->row_group = group;
+    }
     plan->quantizes |= member->keeping == DSC_KEPT_BY_BLOCK;
     plan->reduces_lines |= member->keeping == DSC_KEPT_BY_LINE;
-    DSC_NEEDS(!plan->quantizes || (plan->sweeps.count == 1 && !plan->reduces_lines),
+    return DSC_OK;
+}
+
+/* A tile has only part of each row, so a sum of rows is whole only when the kernel ends. */
+static dsc_status check_tiled(const dsc_sweeps *plan, const dsc_node *node, dsc_error *err) {
+    const dsc_member *member = dsc_member_of(plan, node);
+    const bool is_row_sum = node->op == DSC_OP_SUM && member->in_memory && node->type.rank == 2 &&
+                            dsc_node_integer(node, DSC_ATTR_AXIS) == 1;
+    DSC_NEEDS(!member->keeping || (!member->sweep && member->keeping != DSC_KEPT_BY_COLUMN &&
+                                   (member->keeping != DSC_KEPT_BY_LINE || is_row_sum)),
               "to be computed element by element, in a kernel that quantizes");
     return DSC_OK;
 }
 
-dsc_status dsc_plan_sweeps(dsc_emitter *e, bool (*by_line)(const dsc_node *reduction), dsc_sweeps *plan) {
+dsc_status dsc_plan_sweeps(dsc_emitter *e, dsc_reduction_rule *by_line, dsc_sweeps *plan) {
     const dsc_region *region = e->region;
-    *plan = (dsc_sweeps){.region = region, .members = DSC_NEW(e->arena, dsc_member, region->node_count)};
+    *plan =
+        (dsc_sweeps){.region = region, .members = DSC_NEW(e->arena, dsc_member, region->node_count), .row_group = 1};
     if (!plan->members) return dsc_no_memory(e->err);
+    for (size_t i = 0; i < region->node_count; i++)
+        plan->members[i] = (dsc_member){.keeping = keeping_of(region, i, by_line),
+                                        .in_memory = dsc_region_operand_of(region, region->nodes[i]) >= 0};
     for (size_t i = 0; i < region->node_count; i++) {
         const dsc_node *node = region->nodes[i];
         dsc_member *member = &plan->members[i];
-        *member = (dsc_member){keeping_of(region, i, by_line), earliest_sweep(plan, node),
-                               dsc_region_operand_of(region, node) >= 0};
+        if (is_kept_by_column(plan, node)) member->keeping = DSC_KEPT_BY_COLUMN;
+        member->sweep = earliest_sweep(plan, node);
         if (member->keeping) DSC_TRY(join_sweep(e->arena, plan, node, member, e->err));
         if (member->keeping || dsc_node_is(node, DSC_REDUCING))
             plan->work += dsc_type_elements(dsc_node_is(node, DSC_REDUCING) ? &node->inputs[0]->type : &node->type);
     }
+    for (size_t i = 0; i < region->node_count && plan->quantizes; i++)
+        DSC_TRY(check_tiled(plan, region->nodes[i], e->err));
     return DSC_OK;
 }
 

@@ -8,8 +8,9 @@
 typedef enum {
     DSC_NOT_KEPT,
     DSC_KEPT_BY_ELEMENT,
-    DSC_KEPT_BY_LINE,  /* the sweep visits its input, and the target then reduces each line of that */
-    DSC_KEPT_BY_BLOCK, /* the sweep visits its input, and the target then quantizes each block of that */
+    DSC_KEPT_BY_LINE,   /* the sweep visits its input, and the target then reduces each line of that */
+    DSC_KEPT_BY_BLOCK,  /* the sweep visits its input, and the target then quantizes each block of that */
+    DSC_KEPT_BY_COLUMN, /* a sum of each group of rows: the sweep visits those, and the target adds them in order */
 } dsc_keeping;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
 
 typedef struct {
     const dsc_type *shape;
+    int first_axis; /* that lies within a row */
     DSC_LIST(const dsc_node *) nodes;
 } dsc_sweep;
 
@@ -31,11 +33,15 @@ typedef struct {
     const dsc_node *route; /* whose last offset is the number of rows at run time, or NULL */
     bool quantizes;        /* then there is one sweep */
     bool reduces_lines;
-    int64_t work; /* positions visited, at most */
+    int64_t row_group; /* rows that one worker must take in order, for DSC_KEPT_BY_COLUMN; else 1 */
+    int64_t work;      /* positions visited, at most */
 } dsc_sweeps;
 
-/* `by_line` says which sums and maxima of long lines the target reduces itself. The others become serial loops. */
-dsc_status dsc_plan_sweeps(dsc_emitter *e, bool (*by_line)(const dsc_node *reduction), dsc_sweeps *plan);
+/* Says which sums and maxima the target reduces itself. The others become serial loops. */
+typedef bool dsc_reduction_rule(const dsc_region *region, const dsc_node *reduction);
+dsc_reduction_rule dsc_reduces_long_lines;
+
+dsc_status dsc_plan_sweeps(dsc_emitter *e, dsc_reduction_rule *by_line, dsc_sweeps *plan);
 
 size_t dsc_member_number(const dsc_sweeps *plan, const dsc_node *node);
 const dsc_member *dsc_member_of(const dsc_sweeps *plan, const dsc_node *node);

@@ -1,4 +1,5 @@
-/* Number formats for kernels of both targets. A prelude defines DSC_INLINE, dsc_bits and dsc_from_bits first. */
+/* Number formats for kernels of both targets. A prelude defines DSC_INLINE, dsc_bits, dsc_from_bits and
+ * dsc_bf16_bits first. The last rounds to nearest, ties to even, into the high half of the word. */
 #ifndef DSC_NUMERICS_H
 #define DSC_NUMERICS_H
 
@@ -22,11 +23,6 @@ typedef long long i64;
 
 DSC_INLINE float dsc_from_bf16(bf16 x) { return dsc_from_bits((u32)x << 16); }
 
-/* To nearest, ties to even, in the high half of the word. */
-DSC_INLINE u32 dsc_bf16_bits(float x) {
-    const u32 bits = dsc_bits(x);
-    return x != x ? 0x7fff0000 : (bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
-}
 DSC_INLINE bf16 dsc_to_bf16(float x) { return (bf16)(dsc_bf16_bits(x) >> 16); }
 DSC_INLINE float dsc_round_bf16(float x) { return dsc_from_bits(dsc_bf16_bits(x)); }
 

@@ -117,10 +117,7 @@ static void explain_fusion(const dsc_plan *plan, dsc_text *out) {
         dsc_text_printf(out, "  %-8s %9s %10s %4zu ", dsc_phase_name(region->nodes[0]->site.phase),
                         dsc_seconds_text(plan->kernel_seconds[i]).text, dsc_bytes_text(plan->works[i].bytes).text,
                         region->node_count);
-        for (dsc_region loop = {0}; dsc_region_next_loop(region, &loop);) {
-            if (loop.nodes != region->nodes) dsc_text_add(out, " |");
-            print_ops(&loop, out);
-        }
+        print_ops(region, out);
         dsc_text_printf(out, ": %s\n", largest ? largest->note : "it is a result");
         seconds[plan->works[i].kind == DSC_WORK_MEMORY] += plan->kernel_seconds[i];
         count++;

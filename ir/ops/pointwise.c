@@ -122,7 +122,7 @@ RULES(exp, infer_shape, exp_grad, "dsc_exp($0)");
 RULES(log, infer_shape, log_grad, "logf($0)");
 RULES(sqrt, infer_shape, sqrt_grad, "sqrtf($0)");
 RULES(rsqrt, infer_shape, rsqrt_grad, "1.0f / sqrtf($0)");
-RULES(sigmoid, infer_shape, sigmoid_grad, "1.0f / (1.0f + dsc_exp(-$0))");
+RULES(sigmoid, infer_shape, sigmoid_grad, "dsc_sigmoid($0)");
 RULES(tanh, infer_shape, tanh_grad, "tanhf($0)");
 RULES(erf, infer_shape, erf_grad, "erff($0)");
 RULES(sin, infer_shape, sin_grad, "sinf($0)");

@@ -1,5 +1,6 @@
 /* Ops that need a whole axis. */
 #include "ir/ops/rules.h"
+#include "ir/ops/shapes.h"
 
 static dsc_status infer_reduction(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_node *x = node->inputs[0];
@@ -20,6 +21,14 @@ static dsc_node *amax_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, size_
     dsc_node *is_largest = dsc_binary(b, DSC_OP_EQ, node->inputs[input], node);
     dsc_node *ties = dsc_sum(b, is_largest, (int)dsc_node_integer(node, DSC_ATTR_AXIS));
     return dsc_mul(b, is_largest, dsc_div(b, dout, ties));
+}
+
+const dsc_node *dsc_summed_rows(const dsc_node *node) {
+    if (node->op != DSC_OP_SUM || node->type.rank != 3 || dsc_node_integer(node, DSC_ATTR_AXIS) != 1) return NULL;
+    const dsc_node *groups = node->inputs[0];
+    if (groups->op != DSC_OP_RESHAPE || groups->type.dims[1] == 1 || !dsc_is_float(node)) return NULL;
+    const dsc_type *rows = &groups->inputs[0]->type;
+    return rows->rank == 2 && !rows->route && rows->dims[1] == node->type.dims[2] ? groups->inputs[0] : NULL;
 }
 
 static dsc_status infer_topk(const dsc_node *node, dsc_type *type, dsc_error *err) {

@@ -68,4 +68,8 @@ dsc_attend_shape dsc_attend_shape_of(const dsc_node *attend);
 /* Whether a kernel can store `part` as the rows of `whole` from `start` on. Rows are the last axis but one. */
 bool dsc_can_refresh(const dsc_type *whole, const dsc_type *part, int64_t start);
 
+/* If the node sums each group of neighbouring rows of a float matrix, as the first stage of a long sum over axis 0
+ * does, that matrix. Else NULL. */
+const dsc_node *dsc_summed_rows(const dsc_node *node);
+
 #endif

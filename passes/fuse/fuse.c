@@ -1,4 +1,4 @@
-/* fuse: groups nodes into kernels, by the rules of anchors.c, groups.c and riders.c. It knows no pattern.
+/* fuse: groups nodes into kernels, by the rules of anchors.c and groups.c. It knows no pattern.
  * Needs:      no gradient request.
  * Guarantees: every node has a kernel, but for named buffers, transfers and windows of memory. Each rounding and the
  * order of each sum stay, so on the CPU no bit of any result changes. */
@@ -67,17 +67,15 @@ static bool collect(writer *w, const dsc_fusion_group *group) {
     return true;
 }
 
-/* Its riders come first, so that a GPU starts them first and their latency hides behind the rest. */
 static bool write_group(writer *w, const dsc_fusion_group *group) {
     const dsc_node *first = group->anchors.items[0], *templated = w->f->of[first->id].templated;
-    if ((group->rider && !write_group(w, group->rider)) || !collect(w, group)) return false;
+    if (!collect(w, group)) return false;
     if (templated) {
         copy_windows(w->f, &w->r, templated, &first->site);
         copy(&w->r, templated, &first->site, w->kernel);
     }
     for (size_t k = 0; k < w->members.count; k++)
-        if (w->members.items[k] != templated)
-            copy(&w->r, w->members.items[k], &first->site, w->kernel)->opens_loop = group->rider && k == 0;
+        if (w->members.items[k] != templated) copy(&w->r, w->members.items[k], &first->site, w->kernel);
     return true;
 }
 
@@ -119,6 +117,5 @@ dsc_status dsc_pass_fuse(dsc_module *module, const dsc_pass_options *options, ds
     for (size_t i = 0; i < nodes.count; i++)
         if (f.of[i].group && f.of[i].group->anchors.items[0] == nodes.items[i]) groups[count++] = f.of[i].group;
     qsort(groups, count, sizeof *groups, by_position);
-    if (!f.no_fuse && !dsc_seat_riders(&f, groups, &count)) return dsc_no_memory(err);
     return write_kernels(&f, graph, groups, count, err);
 }

@@ -1,4 +1,5 @@
 /* Which anchors share a kernel: a producer with its reader, and readers of one large value with each other. */
+#include "ir/ops/shapes.h"
 #include "ir/region.h"
 #include "ir/support/numbers.h"
 #include "passes/fuse/plan.h"
@@ -12,6 +13,9 @@ enum {
     /* A kernel with reductions runs a row at a time, so it needs many rows or short ones. */
     MANY_ROWS = 64,
     SHORT_ROW = 16384,
+    /* One that also sums groups of rows takes each group's rows in turn, so it needs many groups of wide rows. */
+    MANY_GROUPS = 96,
+    MANY_COLUMN_SUMS = 3 << 18,
     SIBLINGS_TRIED = 4,
     NEGLIGIBLE_BYTES = 1 << 16,
 };
@@ -28,10 +32,25 @@ typedef struct {
     dsc_fusion *f;
     visit *visits;          /* by id */
     dsc_node_list *readers; /* by id: the anchors so far that have it as a leaf */
+    bool adds_sums;         /* as in a pairing */
 } grouper;
 
 static int64_t work_of(const dsc_node *node) {
     return dsc_type_elements(dsc_node_is(node, DSC_REDUCING) ? &node->inputs[0]->type : &node->type);
+}
+
+/* The matrix whose rows an anchor sums in groups, if a kernel that goes by those rows could do that on its way. */
+static const dsc_node *summed_rows(const dsc_fusion *f, const dsc_node *anchor) {
+    const dsc_node *rows = dsc_summed_rows(anchor);
+    const bool is_large = rows && anchor->type.dims[0] >= MANY_GROUPS && rows->type.dims[1] <= SHORT_ROW &&
+                          dsc_type_elements(&anchor->type) >= MANY_COLUMN_SUMS;
+    return is_large && f->of[anchor->inputs[0]->id].placement == DSC_INLINED ? rows : NULL;
+}
+
+/* A kernel that quantizes can sum the rows of its tiles, though only later kernels can read the sums. */
+static bool sums_whole_rows(const dsc_node *anchor) {
+    return anchor->op == DSC_OP_SUM && anchor->type.rank == 2 && anchor->type.dtype == DSC_F32 &&
+           dsc_node_integer(anchor, DSC_ATTR_AXIS) == 1 && anchor->inputs[0]->type.dims[1] >= DSC_BLOCK;
 }
 
 /* Collects an anchor's leaves. A node is walked again only when a new path weakens what holds for it. */
@@ -52,8 +71,10 @@ static bool walk(grouper *g, const dsc_node *anchor, dsc_node *node, bool by_row
     if (!is_leaf) own->visits = dsc_max(own->visits, work_of(node));
     const dsc_op_rules *rules = dsc_node_rules(node);
     const bool maps_elements = dsc_node_is(node, DSC_POINTWISE | DSC_EFFECT) || node->op == DSC_OP_QUANTIZE;
+    const bool groups_rows = summed_rows(f, anchor) && node == anchor->inputs[0];
     for (size_t k = 0; k < node->input_count && !is_leaf; k++)
-        if (!walk(g, anchor, node->inputs[k], by_row && rules->keeps_rows && rules->keeps_rows(node, k),
+        if (!walk(g, anchor, node->inputs[k],
+                  by_row && (groups_rows || (rules->keeps_rows && rules->keeps_rows(node, k))),
                   by_element && maps_elements && dsc_same_shape(&node->type, &node->inputs[k]->type)))
             return false;
     return true;
@@ -87,6 +108,7 @@ typedef struct {
     const dsc_fusion *f;
     const dsc_node_list *readers;
     dsc_fusion_group *sides[2];
+    bool adds_sums; /* rows may be summed in a kernel that quantizes, and groups of rows in one that goes by row */
 } pairing;
 
 static size_t size_of(const pairing *p) { return p->sides[0]->anchors.count + p->sides[1]->anchors.count; }
@@ -116,13 +138,19 @@ static bool awaits_update(const pairing *p, const dsc_node *state, const dsc_nod
            last->site.phase == reader->site.phase;
 }
 
+/* The shape that a kernel goes through to compute the anchor. */
+static const dsc_type *shape_of(const pairing *p, const dsc_node *anchor) {
+    const dsc_node *rows = summed_rows(p->f, anchor);
+    return rows ? &rows->type : p->adds_sums && sums_whole_rows(anchor) ? &anchor->inputs[0]->type : &anchor->type;
+}
+
 /* A kernel either computes all its anchors at one index, element by element, or works through them a row at a time.
  * Blocks of scales and updates of what the kernel reads allow only the first. Gives NULL if the groups fit one. */
 static const char *misfit(const pairing *p) {
     const dsc_node *first = member(p, 0);
-    const int64_t rows = dsc_row_count(&first->type);
-    bool by_element = true, by_row = true;
-    int64_t leaves = 0, staged = 0;
+    const int64_t rows = dsc_row_count(shape_of(p, first));
+    bool by_element = true, by_row = true, quantizes = false, reduces = false;
+    int64_t leaves = 0, staged = 0, groups = 0;
     for (size_t i = 0; i < size_of(p); i++) {
         const dsc_node *anchor = member(p, i);
         const dsc_fusion_node *own = &p->f->of[anchor->id];
@@ -132,10 +160,16 @@ static const char *misfit(const pairing *p) {
         if (own->templated || anchor->op == DSC_OP_RESULT)
             return i < p->sides[0]->anchors.count ? "a template's epilogue takes only pointwise ops with one result"
                                                   : "a template reads its operands from memory";
-        by_element &= dsc_same_shape(&anchor->type, &first->type) && !dsc_node_is(anchor, DSC_REDUCING);
-        by_row &= anchor->op != DSC_OP_QUANTIZE && dsc_row_count(&anchor->type) == rows &&
+        quantizes |= anchor->op == DSC_OP_QUANTIZE;
+        reduces |= dsc_node_is(anchor, DSC_REDUCING);
+        by_element &= dsc_same_shape(shape_of(p, anchor), shape_of(p, first)) &&
+                      (!dsc_node_is(anchor, DSC_REDUCING) || (p->adds_sums && sums_whole_rows(anchor)));
+        by_row &= anchor->op != DSC_OP_QUANTIZE && dsc_row_count(shape_of(p, anchor)) == rows &&
                   anchor->type.route == first->type.route && (rows >= MANY_ROWS || work_of(anchor) <= SHORT_ROW * rows);
-        if (dsc_node_is(anchor, DSC_REDUCING))
+        if (summed_rows(p->f, anchor)) {
+            by_row &= p->adds_sums && (!groups || groups == anchor->type.dims[0]);
+            groups = anchor->type.dims[0];
+        } else if (dsc_node_is(anchor, DSC_REDUCING))
             staged += (anchor->op == DSC_OP_TOPK ? work_of(anchor) : dsc_type_elements(&anchor->type)) / rows;
         leaves += (int64_t)own->leaves.count;
         for (size_t k = 0; k < own->leaves.count; k++) {
@@ -143,11 +177,14 @@ static const char *misfit(const pairing *p) {
             const bool is_inside = holds(p, leaf->node), is_overwritten = overwrites(p, leaf->node, anchor);
             if (is_inside && leaf->node->type.scaling) return "its scales need whole blocks";
             if (is_inside && dsc_node_is(leaf->node, DSC_IN_PLACE)) return "it is updated state";
-            by_element &= leaf->by_element || !(is_inside || is_overwritten);
+            if (is_inside && summed_rows(p->f, leaf->node)) return "its sums need whole groups of rows";
+            by_element &=
+                !(is_inside || is_overwritten) || (leaf->by_element && !dsc_node_is(leaf->node, DSC_REDUCING));
             by_row &=
                 !is_overwritten && !awaits_update(p, leaf->node, anchor) && (!is_inside || leaf->by_row || rows == 1);
         }
     }
+    by_element &= quantizes || !reduces;
     if (!by_element && !by_row) return "its reader goes through memory in another order, by rows or by blocks";
     return leaves <= MOST_LEAVES && (by_element || staged <= MOST_STAGED) ? NULL : too_large;
 }
@@ -200,7 +237,7 @@ static const char *obstacle(const pairing *p, double *position) {
 
 static bool try_merge(const grouper *g, const dsc_node *a, const dsc_node *b) {
     dsc_fusion *f = g->f;
-    const pairing p = {f, g->readers, {f->of[a->id].group, f->of[b->id].group}};
+    const pairing p = {f, g->readers, {f->of[a->id].group, f->of[b->id].group}, g->adds_sums};
     double position = 0;
     if (p.sides[0] == p.sides[1] || obstacle(&p, &position)) return true;
     p.sides[0]->position = position;
@@ -254,11 +291,26 @@ static bool merge_with_producers(const grouper *g, const dsc_node *anchor) {
     }
 }
 
+/* A sum that is still a kernel of its own joins one that makes or reads the same large values. */
+static bool merge_lone_sum(const grouper *g, const dsc_node *sum) {
+    const dsc_fusion *f = g->f;
+    const dsc_fusion_node *own = &f->of[sum->id];
+    for (size_t i = 0; i < own->leaves.count; i++) {
+        const dsc_node *leaf = own->leaves.items[i].node;
+        if (4 * dsc_type_elements(&leaf->type) < work_of(sum)) continue;
+        if (own->group->anchors.count == 1 && !try_merge(g, leaf, sum)) return false;
+        const dsc_node_list *readers = &g->readers[leaf->id];
+        for (size_t k = readers->count; k-- > 0 && own->group->anchors.count == 1;)
+            if (!try_merge(g, readers->items[k], sum)) return false;
+    }
+    return true;
+}
+
 static void note_obstacle(const grouper *g, dsc_node *anchor) {
     const dsc_fusion *f = g->f;
     const dsc_node_list *readers = &g->readers[anchor->id];
     for (size_t i = 0; i < readers->count && !anchor->note; i++) {
-        const pairing p = {f, g->readers, {f->of[anchor->id].group, f->of[readers->items[i]->id].group}};
+        const pairing p = {f, g->readers, {f->of[anchor->id].group, f->of[readers->items[i]->id].group}, true};
         double position;
         if (p.sides[0] == p.sides[1]) continue;
         anchor->note = f->no_fuse ? "--no-fuse" : obstacle(&p, &position);
@@ -268,13 +320,18 @@ static void note_obstacle(const grouper *g, dsc_node *anchor) {
 
 bool dsc_group_anchors(dsc_fusion *f) {
     const dsc_node_list *nodes = &f->graph->nodes;
-    grouper g = {f, DSC_NEW(f->scratch, visit, nodes->count), DSC_NEW(f->scratch, dsc_node_list, nodes->count)};
+    grouper g = {f, DSC_NEW(f->scratch, visit, nodes->count), DSC_NEW(f->scratch, dsc_node_list, nodes->count), false};
     bool fits = g.visits && g.readers;
     for (size_t i = 0; fits && i < nodes->count; i++)
         fits = f->of[i].placement != DSC_ANCHORED || describe(&g, nodes->items[i]);
     for (size_t i = 0; fits && !f->no_fuse && i < nodes->count; i++)
         if (f->of[i].placement == DSC_ANCHORED && !f->of[i].templated)
             fits = merge_with_producers(&g, nodes->items[i]) && merge_with_siblings(&g, nodes->items[i]);
+    /* These come last, because nothing that reads such a sum can then join its kernel. */
+    g.adds_sums = true;
+    for (size_t i = 0; fits && !f->no_fuse && i < nodes->count; i++)
+        if (f->of[i].placement == DSC_ANCHORED && (sums_whole_rows(nodes->items[i]) || summed_rows(f, nodes->items[i])))
+            fits = merge_lone_sum(&g, nodes->items[i]);
     for (size_t i = 0; fits && f->explains && i < nodes->count; i++) note_obstacle(&g, nodes->items[i]);
     return fits;
 }

@@ -32,8 +32,7 @@ typedef struct {
 
 struct dsc_fusion_group {
     dsc_node_list anchors;
-    double position;         /* kernels run in this order */
-    dsc_fusion_group *rider; /* the next of the loops that share its kernel */
+    double position; /* kernels run in this order */
 };
 
 typedef struct {
@@ -49,7 +48,5 @@ typedef struct {
 /* These give false when memory runs out. */
 bool dsc_choose_anchors(dsc_fusion *f);
 bool dsc_group_anchors(dsc_fusion *f);
-/* The groups are in order. Those that become riders leave the list. */
-bool dsc_seat_riders(const dsc_fusion *f, dsc_fusion_group **groups, size_t *count);
 
 #endif

@@ -23,7 +23,6 @@ struct __align__(8) int2 {
 
 template <class T> EMULATED T min(T a, T b) { return a < b ? a : b; }
 template <class T> EMULATED T max(T a, T b) { return a > b ? a : b; }
-template <class T> EMULATED T __ldg(const T *from) { return *from; }
 template <class T> EMULATED T __ldcg(const T *from) { return *from; }
 template <class T> EMULATED void __stcg(T *to, T value) { *to = value; }
 EMULATED int __any_sync(u32 mask, int vote) { return __ballot_sync(mask, vote) != 0; }
@@ -47,14 +46,6 @@ EMULATED u32 nanoseconds() {
     static u32 now;
     return now += 1 << 15;
 }
-
-EMULATED float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
-
-EMULATED u32 nearest_bf16(float x) {
-    const u32 bits = __float_as_uint(x);
-    return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-EMULATED u32 pack_bf16(float low, float high) { return nearest_bf16(low) | nearest_bf16(high) << 16; }
 
 EMULATED void store_matrices(u32 row, u32 a, u32 b, u32 c, u32 d) {
     const u32 pairs[] = {a, b, c, d};

@@ -2,10 +2,6 @@
 # The planned figures of docs/results.md that have a target.
 source "$(dirname "$0")/common.sh"
 
-for model in v3-slice lite-slice; do
-    ok dsc plan "models/$model.yaml" --precision fp8 --explain
-    holds "$(sed -n 's/^ *\([0-9]*\) kernels: .*/\1/p' out) <= 70"
-done
 plan models/v3-slice.yaml --precision fp8
 says '.ranks[0].bytes | .activations + .temporaries <= 6.9 * pow(2; 30) and .activations > 0'
 

@@ -47,11 +47,14 @@ static void add_source(dsc_text *out, const char *source) {
 static dsc_status compile_to(const char *path, dsc_nvrtc_program program, stand_in_image header, dsc_error *err) {
     const char *source = dsc_text_string(&program->source);
     const bool hopper = strstr(source, "DSC_HOPPER_PTX_CUH") != NULL;
+    char arch[32];
+    snprintf(arch, sizeof arch, "-D__CUDA_ARCH__=%d0", header.version);
     /* A misaligned access, which a card refuses, stops the process with SIGILL. */
     const char *const words[] = {STAND_IN_CXX,
                                  "-std=c++17",
                                  hopper ? "-Og" : "-O1",
                                  "-march=native",
+                                 arch,
                                  hopper ? "-DSTAND_IN_HOPPER" : "-USTAND_IN_HOPPER",
                                  "-w",
                                  "-pipe",

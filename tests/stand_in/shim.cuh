@@ -88,6 +88,13 @@ struct __align__(16) uint4 {
 static inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 static inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 static inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+static inline float __frcp_rn(float x) { return 1 / x; }
+template <class T> static inline T __ldg(const T *from) { return *from; }
+static inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
+    const unsigned long long bytes = (unsigned long long)high << 32 | low;
+    return (bytes >> 8 * (picks & 7) & 255) | (bytes >> 8 * (picks >> 4 & 7) & 255) << 8 |
+           (bytes >> 8 * (picks >> 8 & 7) & 255) << 16 | (bytes >> 8 * (picks >> 12 & 7) & 255) << 24;
+}
 static inline void __trap() { stand_in::machine->fail("the kernel trapped"); }
 
 static inline void __syncwarp(unsigned mask = ~0u) { stand_in::machine->exchange(mask, 0); }
@@ -104,6 +111,14 @@ static inline unsigned __ballot_sync(unsigned mask, int vote) {
     return ballot & mask;
 }
 
+static inline int __reduce_max_sync(unsigned mask, int value) {
+    const unsigned long long *values = stand_in::machine->exchange(mask, (unsigned)value);
+    for (unsigned lane = 0; lane < 32; lane++)
+        if (mask >> lane & 1 && (int)values[lane] > value) value = (int)values[lane];
+    return value;
+}
+static inline int __reduce_min_sync(unsigned mask, int value) { return ~__reduce_max_sync(mask, ~value); }
+
 /* Threads change only where they wait, so these are atomic as they stand. */
 template <class T, class U> static inline T atomicAdd(T *address, U value) {
     const T old = *address;
@@ -115,6 +130,8 @@ static inline unsigned atomicInc(unsigned *address, unsigned limit) {
     *address = old >= limit ? 0 : old + 1;
     return old;
 }
+
+#include "tests/stand_in/instructions.cuh"
 
 /* nvrtc.c sets this for a kernel that holds the Hopper templates' inline PTX, which the emulation replaces. */
 #ifdef STAND_IN_HOPPER

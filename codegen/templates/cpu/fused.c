@@ -1,5 +1,6 @@
-/* Shares a fused loop among the threads. Expects sweep(), DSC_ROWS, DSC_PARTS and DSC_PARALLEL; in a kernel that
- * quantizes, also quantize() and DSC_GROUPS. OWN() sets its names apart from those of the kernel's other loops. */
+/* Shares a fused loop among the threads. Expects sweep(), DSC_ROWS, DSC_ROW_GROUP, DSC_PARTS and DSC_PARALLEL; in a
+ * kernel that quantizes, also quantize() and DSC_GROUPS. OWN() sets its names apart from those of the kernel's other
+ * loops. */
 
 static void OWN(loop)(const dsc_operands *operands, char *scratch) {
     const i64 rows = DSC_ROWS;
@@ -21,7 +22,9 @@ static void OWN(loop)(const dsc_operands *operands, char *scratch) {
 #if DSC_PARALLEL
 #pragma omp for schedule(static) nowait
 #endif
-        for (i64 job = 0; job < rows * DSC_PARTS; job++) OWN(sweep)(operands, own, 0, job / DSC_PARTS, job % DSC_PARTS);
+        for (i64 job = 0; job < rows / DSC_ROW_GROUP * DSC_PARTS; job++)
+            for (i64 i = 0; i < DSC_ROW_GROUP; i++)
+                OWN(sweep)(operands, own, 0, job / DSC_PARTS * DSC_ROW_GROUP + i, job % DSC_PARTS);
     }
 #endif
 }
@@ -30,5 +33,6 @@ static void OWN(loop)(const dsc_operands *operands, char *scratch) {
 #undef DSC_SCRATCH_BYTES
 #undef DSC_GROUPS
 #undef DSC_ROWS
+#undef DSC_ROW_GROUP
 #undef DSC_PARTS
 #undef DSC_PARALLEL

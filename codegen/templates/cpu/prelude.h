@@ -41,6 +41,13 @@ DSC_INLINE float dsc_exp(float x) {
     return dsc_from_bits(dsc_bits(result) | (unsigned)((0x7f800000 - magnitude) >> 31)); /* a NaN stays one */
 }
 
+DSC_INLINE float dsc_sigmoid(float x) { return 1.0f / (1.0f + dsc_exp(-x)); }
+
+DSC_INLINE unsigned dsc_bf16_bits(float x) {
+    const unsigned bits = dsc_bits(x);
+    return x != x ? 0x7fff0000 : (bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
+}
+
 #include "codegen/templates/numerics.h"
 
 #endif

@@ -9,9 +9,15 @@
 #define DSC_DYNAMIC_SHARED(name) extern __shared__ __align__(1024) char name[]
 #endif
 
+#include "codegen/templates/cuda/instructions.cuh"
+
 DSC_INLINE unsigned dsc_bits(float x) { return __float_as_uint(x); }
 DSC_INLINE float dsc_from_bits(unsigned bits) { return __uint_as_float(bits); }
 DSC_INLINE float dsc_exp(float x) { return expf(x); }
+DSC_INLINE unsigned dsc_bf16_bits(float x) { return pack_bf16(0, x); }
+
+/* Four instructions, where expf and a division take twenty. It is as if x were off by its own last place. */
+DSC_INLINE float dsc_sigmoid(float x) { return fast_reciprocal(1.0f + fast_exp2(x * -1.44269504f)); }
 
 #include "codegen/templates/numerics.h"
 

@@ -1,4 +1,4 @@
-/* Every inline PTX instruction of the Hopper templates. A host build of the kernels defines the guard, and these. */
+/* The inline PTX that only the Hopper templates use. A host build of the kernels defines the guard, and these. */
 #ifndef DSC_HOPPER_PTX_CUH
 #define DSC_HOPPER_PTX_CUH
 
@@ -32,16 +32,6 @@ DSC_INLINE u32 nanoseconds() {
     u32 now;
     asm volatile("mov.u32 %0, %%globaltimer_lo;" : "=r"(now));
     return now;
-}
-
-DSC_INLINE float fast_exp2(float x) {
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-DSC_INLINE u32 pack_bf16(float low, float high) {
-    u32 pair;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
 }
 
 /* Four 8 x 8 matrices of BF16. Lane l gives the address of row l % 8 of matrix l / 8. */
