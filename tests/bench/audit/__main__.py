@@ -22,17 +22,18 @@ from sass import AuditError, read_cubin
 OWN_SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
-def is_modelled(kernel):
-    return kernel["work"] == "memory"
-
-
-def is_wgmma_gemm(kernel):
-    return "matmul" in kernel["kind"] and "variant" in kernel
+def is_wanted(kernel, args):
+    """A portable matmul or attention is modelled only by request. A Hopper template's warps cannot run alone."""
+    if not (kernel["id"] in args.only if args.only else kernel["launches_per_step"]):
+        return False
+    if "variant" in kernel:
+        return "matmul" in kernel["kind"] and not args.no_epilogues
+    return kernel["work"] == "memory" or bool(args.only)
 
 
 def examine(cubin, kernel, fills_routes):
     functions = read_cubin(cubin)
-    if is_modelled(kernel):
+    if "variant" not in kernel:
         return {"modelled": model_kernel(functions, kernel, fills_routes)}
     for call in kernel["calls"]:
         if epilogue := count_epilogue(functions[call["entry"]]):
@@ -43,7 +44,7 @@ def examine(cubin, kernel, fills_routes):
 def audit(folder, fills_routes, kernel):
     """The kernel's entry, with `modelled`, `epilogue` or `failure` added."""
     cubin = folder / f"{kernel['id']}.cubin"
-    inputs = [fills_routes, *(kernel[field] for field in ("work", "bytes", "calls", "operands", "workspace_bytes"))]
+    inputs = [fills_routes, *(kernel[field] for field in ("kind", "bytes", "calls", "operands", "workspace_bytes"))]
     try:
         key = OWN_SOURCE + json.dumps(inputs).encode() + cubin.read_bytes()
         return kernel | json.loads(cached(key, lambda: json.dumps(examine(cubin, kernel, fills_routes))))
@@ -79,8 +80,7 @@ def parse_arguments():
 
 def main():
     args, kernels, step = parse_arguments()
-    kernels = [k for k in kernels if (k["id"] in args.only if args.only else k["launches_per_step"])]
-    kernels = [k for k in kernels if is_modelled(k) or (is_wgmma_gemm(k) and not args.no_epilogues)]
+    kernels = [kernel for kernel in kernels if is_wanted(kernel, args)]
     with ProcessPoolExecutor(args.jobs) as pool:
         results = list(pool.map(partial(audit, args.folder, not args.even_routing), kernels))
     modelled, gemms, failures = ([k for k in results if key in k] for key in ("modelled", "epilogue", "failure"))

@@ -42,6 +42,7 @@ class Launch:
 
     def __init__(self, kernel, call, grid, fills_routes, scratch_word=ONE):
         self.operands = kernel["operands"]
+        self.sorts = kernel["kind"] == "scatter"  # its workspace holds the indices, in order
         self.grid, self.threads = grid, call["threads"]
         self.scratch_word = scratch_word  # what other warps and earlier calls left in shared memory and the workspace
         self.buffer_bytes = [None, *(operand["buffer_bytes"] for operand in self.operands), kernel["workspace_bytes"]]
@@ -67,6 +68,8 @@ class Launch:
     def words_at(self, space, addresses):
         """Floats are all 1. Indices are scattered over their range."""
         index, positions = space - 1, (addresses & (1 << SPACE_BITS) - 1) >> 2
+        if index == len(self.operands) and self.sorts and self.scratch_word == ONE:
+            return positions & 0xFFFFFFFF  # distinct and ascending, so that no thread's work is left to another
         if not 0 <= index < len(self.operands):
             return np.full(32, self.scratch_word if index == len(self.operands) else ONE)
         operand = self.operands[index]

@@ -97,6 +97,8 @@ def print_kernel(kernel, is_large, shows_ops):
         *(f"{1e6 * seconds:6.0f}" for seconds in times),
         f"{1e3 * step_seconds(kernel):7.2f} {main['limit']:5} {place_of(kernel)}{' SPILLS' if spills(kernel) else ''}",
     )
+    if kernel["flops"]:
+        print(f"       modelled at {kernel['flops'] / times[-1] / 1e12:.1f} TFLOP/s")
     if not shows_ops:
         return
     for call in calls:
