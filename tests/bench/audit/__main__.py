@@ -10,14 +10,13 @@ import os
 import shutil
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
+import cache
 import report
-from cache import cached
 from epilogue import count_epilogue
 from model import model_kernel
-from sass import AuditError, read_cubin
+from sass import AuditError, disassemble, machine_code, parse_function
 
 OWN_SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
@@ -31,25 +30,41 @@ def is_wanted(kernel, args):
     return kernel["work"] == "memory" or bool(args.only)
 
 
-def examine(cubin, kernel, fills_routes):
-    functions = read_cubin(cubin)
-    if "variant" not in kernel:
-        return {"modelled": model_kernel(functions, kernel, fills_routes)}
-    for call in kernel["calls"]:
-        if epilogue := count_epilogue(functions[call["entry"]]):
-            return {"epilogue": epilogue}
-    raise AuditError("no store follows its last wgmma, so its epilogue was not found")
-
-
-def audit(folder, fills_routes, kernel):
-    """The kernel's entry, with `modelled`, `epilogue` or `failure` added."""
-    cubin = folder / f"{kernel['id']}.cubin"
-    inputs = [fills_routes, *(kernel[field] for field in ("kind", "bytes", "calls", "operands", "workspace_bytes"))]
+def examine(kernel, listings, fills_routes):
+    """Has one of the keys modelled, epilogue and failure."""
+    functions = [parse_function(*listing) for listing in listings]
+    if "variant" in kernel:
+        epilogue = next(filter(None, map(count_epilogue, functions)), None)
+        return {"epilogue": epilogue} if epilogue else {"failure": "no store follows its last wgmma"}
     try:
-        key = OWN_SOURCE + json.dumps(inputs).encode() + cubin.read_bytes()
-        return kernel | json.loads(cached(key, lambda: json.dumps(examine(cubin, kernel, fills_routes))))
-    except (AuditError, OSError) as error:
-        return kernel | {"failure": str(error)}
+        return {"modelled": model_kernel(functions, kernel, fills_routes)}
+    except AuditError as error:
+        return {"failure": str(error)}
+
+
+def audit(kernels, folder, fills_routes, jobs):
+    """Adds what `examine` gives to each kernel's entry."""
+    pending = []
+    for kernel in kernels:
+        inputs = [fills_routes, *(kernel[field] for field in ("kind", "bytes", "calls", "operands", "workspace_bytes"))]
+        try:
+            cubin = (folder / f"{kernel['id']}.cubin").read_bytes()
+            key = OWN_SOURCE + json.dumps(inputs).encode() + cubin
+            if known := cache.get(key):
+                kernel.update(known)
+            else:
+                pending.append((kernel, key, [machine_code(cubin, call["entry"]) for call in kernel["calls"]]))
+        except (AuditError, OSError) as error:
+            kernel["failure"] = str(error)
+    listings = iter(disassemble([code for _, _, calls in pending for code, _ in calls]))
+    with ProcessPoolExecutor(jobs) as pool:
+        futures = [
+            pool.submit(examine, kernel, [(*next(listings), shared) for _, shared in calls], fills_routes)
+            for kernel, _, calls in pending
+        ]
+        for (kernel, key, _), future in zip(pending, futures, strict=True):
+            cache.put(key, future.result())
+            kernel.update(future.result())
 
 
 def parse_arguments():
@@ -81,9 +96,11 @@ def parse_arguments():
 def main():
     args, kernels, step = parse_arguments()
     kernels = [kernel for kernel in kernels if is_wanted(kernel, args)]
-    with ProcessPoolExecutor(args.jobs) as pool:
-        results = list(pool.map(partial(audit, args.folder, not args.even_routing), kernels))
-    modelled, gemms, failures = ([k for k in results if key in k] for key in ("modelled", "epilogue", "failure"))
+    try:
+        audit(kernels, args.folder, not args.even_routing, args.jobs)
+    except AuditError as error:
+        return str(error)
+    modelled, gemms, failures = ([k for k in kernels if key in k] for key in ("modelled", "epilogue", "failure"))
     summary = report.summarize(modelled, gemms, failures, step)
     if args.json:
         print(json.dumps(summary, indent=2))

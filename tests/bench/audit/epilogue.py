@@ -19,7 +19,7 @@ def count_epilogue(function):
     loop_ends = [
         pc
         for pc in range(products[-1], stores[0])
-        if code[pc].op == "BRA" and function.labels[code[pc].target()] <= products[-1]
+        if code[pc].op == "BRA" and function.target(code[pc]) <= products[-1]
     ]
     # A later branch backwards belongs to the loop over tiles, which skips a tile that is not stored.
     body = code[min(loop_ends, default=products[-1]) + 1 : stores[-1] + 1]

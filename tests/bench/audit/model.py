@@ -114,6 +114,6 @@ def time_call(call, planned_bytes):
 
 def model_kernel(functions, kernel, fills_routes):
     """An entry for each call. Calls share the planned bytes as they share the sectors that are requested."""
-    calls = [count_call(functions[call["entry"]], kernel, call, fills_routes) for call in kernel["calls"]]
+    calls = [count_call(own, kernel, call, fills_routes) for own, call in zip(functions, kernel["calls"], strict=True)]
     traffic = [call["counts"]["requested_sectors"] + 1 for call in calls]
     return [time_call(call, kernel["bytes"] * own / sum(traffic)) for call, own in zip(calls, traffic, strict=True)]

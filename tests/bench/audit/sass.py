@@ -3,18 +3,17 @@
 import re
 import struct
 import subprocess
+import tempfile
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
-from cache import cached
-
+INSTRUCTION_BYTES = 16
 RESERVED_SHARED_BYTES = 1024  # what the driver keeps of each block's shared memory
 NO_SCOREBOARD = 7
 
 LINE = re.compile(
-    r"^(?P<label>\S+):$"
-    r"|/\*[0-9a-f]{4,}\*/\s+(?:@(?P<guard>\S+) )?(?P<name>[^\s;]+) *(?P<operands>[^;\n]*);"
+    r"/\*[0-9a-f]{4,}\*/\s+(?:@(?P<guard>\S+) )?(?P<name>[^\s;]+) *(?P<operands>[^;\n]*);"
     r"\s*/\* 0x\w+ \*/\s*/\* (?P<high_word>0x\w+)",
-    re.MULTILINE,
 )
 
 
@@ -36,17 +35,17 @@ class Instruction:
     def __str__(self):
         return f"{'.'.join([self.op, *self.modifiers])} {', '.join(self.operands)}"
 
-    def target(self):
-        """The label of a branch or a call, which is written `(label)."""
-        return self.operands[-1][2:-1]
-
 
 @dataclass
 class Function:
     code: list[Instruction]
-    labels: dict[str, int]
+    address: int  # of the first instruction
     registers: int
     static_shared_bytes: int
+
+    def target(self, branch):
+        """The index of the instruction that a branch or a call leads to."""
+        return (int(branch.operands[-1], 16) - self.address) // INSTRUCTION_BYTES
 
 
 def parse_instruction(match):
@@ -59,40 +58,50 @@ def parse_instruction(match):
     )
 
 
-def parse_function(listing, static_shared_bytes=0):
-    code, labels = [], {}
-    for match in LINE.finditer(listing):
-        if match["label"]:
-            labels[match["label"]] = len(code)
-        else:
-            code.append(parse_instruction(match))
+def parse_function(listing, address, static_shared_bytes):
+    code = [parse_instruction(match) for match in LINE.finditer(listing)]
     highest = max(map(int, re.findall(r"\bR(\d+)", listing)), default=0)
-    return Function(code, labels, highest + 3, static_shared_bytes)  # ptxas asks for two more than it names
+    return Function(code, address, highest + 3, static_shared_bytes)  # ptxas asks for two more than it names
 
 
-def section_sizes(elf):
-    (table,) = struct.unpack_from("<Q", elf, 0x28)
-    stride, count, names_index = struct.unpack_from("<HHH", elf, 0x3A)
-    headers = [struct.unpack_from("<I20xQQ", elf, table + i * stride) for i in range(count)]  # name, offset, size
-    names = elf[headers[names_index][1] :]
-    return {names[name : names.index(0, name)].decode(): size for name, _, size in headers}
+def sections_of(elf):
+    """The offset and the size of each, by name."""
+    try:
+        magic, table, stride, count, names_index = struct.unpack_from("<4s36xQ10xHHH", elf)
+        headers = [struct.unpack_from("<I20xQQ", elf, table + i * stride) for i in range(count)]
+        names = elf[headers[names_index][1] :]
+        if magic == b"\x7fELF":
+            return {names[name : names.index(0, name)].decode(): (offset, size) for name, offset, size in headers}
+    except (struct.error, IndexError, ValueError):
+        pass
+    raise AuditError("its cubin is damaged")
 
 
-def disassemble(path):
-    result = subprocess.run(["nvdisasm", "-c", "-hex", path], capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise AuditError(f"nvdisasm cannot read {path}: {result.stderr.strip()}")
-    return result.stdout
+def machine_code(cubin, entry):
+    """An entry point's instructions, and the bytes of its static shared memory."""
+    sections = sections_of(cubin)
+    if f".text.{entry}" not in sections:
+        raise AuditError(f"its cubin has no GPU code for {entry}")
+    offset, size = sections[f".text.{entry}"]
+    _, shared = sections.get(f".nv.shared.{entry}", (0, 0))
+    return cubin[offset : offset + size], max(shared - RESERVED_SHARED_BYTES, 0)
 
 
-def read_cubin(path):
-    """The functions by name."""
-    elf = path.read_bytes()
-    _, *parts = re.split(
-        r"^\s*\.section\s+\.text\.([^,]+),", cached(elf, lambda: disassemble(path)), flags=re.MULTILINE
-    )
-    sizes = section_sizes(elf)
-    return {
-        name: parse_function(listing, max(sizes.get(f".nv.shared.{name}", 0) - RESERVED_SHARED_BYTES, 0))
-        for name, listing in zip(parts[::2], parts[1::2], strict=True)
-    }
+def disassemble(pieces):
+    """The listing and the address of each piece of machine code. nvdisasm is slow only to start, so it runs once."""
+    if not pieces:
+        return []
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(b"".join(pieces))
+        file.flush()
+        result = subprocess.run(
+            ["nvdisasm", "-b", "SM90a", "-hex", file.name], capture_output=True, text=True, check=False
+        )
+    starts = [match.start() for match in re.finditer(r"/\*[0-9a-f]{4,}\*/", result.stdout)] + [len(result.stdout)]
+    addresses = list(accumulate(map(len, pieces), initial=0))
+    if result.returncode or len(starts) - 1 != addresses[-1] // INSTRUCTION_BYTES:
+        raise AuditError(f"nvdisasm did not list every instruction: {result.stderr.strip()}")
+    return [
+        (result.stdout[starts[first // INSTRUCTION_BYTES] : starts[end // INSTRUCTION_BYTES]], first)
+        for first, end in pairwise(addresses)
+    ]

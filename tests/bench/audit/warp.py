@@ -7,10 +7,9 @@ import numpy as np
 from arithmetic import OPS
 from memory import Memory
 from registers import LANES, ZERO, Registers, filled, is_predicate
-from sass import NO_SCOREBOARD, AuditError
+from sass import INSTRUCTION_BYTES, NO_SCOREBOARD, AuditError
 
 MAX_INSTRUCTIONS = 400_000
-INSTRUCTION_BYTES = 16
 
 # No other warp is run, so nothing waits for one.
 WITHOUT_EFFECT = {
@@ -70,7 +69,7 @@ class Warp:
             for address in set(addresses[taken].tolist()):
                 self.send(taken & (addresses == address), address // INSTRUCTION_BYTES)
         elif instruction.op != "EXIT":
-            self.send(taken, self.function.labels[instruction.target()])
+            self.send(taken, self.function.target(instruction))
         if instruction.op == "BRA" and np.count_nonzero(taken):
             self.cycle += machine.TAKEN_BRANCH
 
@@ -123,7 +122,11 @@ class Warp:
                 counts["issue"] += 1
                 if counts["issue"] > MAX_INSTRUCTIONS:
                     raise Runaway(f"a warp has not ended after {MAX_INSTRUCTIONS} instructions")
-                self.step()
+                instruction = self.function.code[min(self.waiting)]
+                try:
+                    self.step()
+                except (LookupError, ValueError, StopIteration) as error:
+                    raise AuditError(f"unknown form of an instruction, {instruction}: {error!r}") from error
         counts["int"] = sum(counts["op " + op] for op in machine.INTEGER_PIPE)
         counts["xu"] = sum(counts["op " + op] for op in machine.SPECIAL_FUNCTION_PIPE)
         counts["cycles"] = self.cycle + machine.BLOCK_START_AND_END
