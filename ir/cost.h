@@ -19,12 +19,14 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    bool is_cpu; /* the cores that compute also copy what is sent, and no multiprocessor is set aside */
+    const char *arch; /* of its GPUs */
+    bool is_cpu;      /* the cores that compute also copy what is sent, and no multiprocessor is set aside */
     int64_t multiprocessors, ranks_per_node;
     int64_t memory, reserved; /* of a rank; the driver and the transport take `reserved` */
     double peak[DSC_PRECISION_COUNT];
 
-    /* Kernels' rates hold on this many multiprocessors. A kind with no points takes those of the nearest with some. */
+    /* Kernels' rates hold on this many multiprocessors. A kind with no points takes those of the nearest with some.
+     * A GPU's FP32 rates are those of the portable templates, which compute in FP32 whatever their operands. */
     int64_t rated_multiprocessors;
     dsc_rate_curve rates[DSC_PRECISION_COUNT][DSC_WORK_KIND_COUNT];
     double memory_rate, launch, host_wait;

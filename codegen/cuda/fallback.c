@@ -12,7 +12,7 @@ bool dsc_wants_tensor_cores(const dsc_region *region) {
 
 dsc_fallback dsc_find_fallback(const dsc_region *region, const dsc_target *target) {
     if (target->kind != DSC_TARGET_CUDA || !dsc_wants_tensor_cores(region)) return DSC_NO_FALLBACK;
-    if (!target->wgmma && strcmp(target->arch, "sm_90a") != 0) return DSC_FALLBACK_ARCH;
+    if (!target->wgmma && strcmp(target->arch, DSC_HOPPER_ARCH) != 0) return DSC_FALLBACK_ARCH;
     if (region->templated->inputs[0]->type.dtype == DSC_F32) return DSC_FALLBACK_FP32;
     const dsc_fallback unmet = dsc_hopper_unmet_condition(region);
     if (unmet != DSC_NO_FALLBACK) return unmet;

@@ -132,8 +132,9 @@ struct dsc_cli {
     dsc_named_text tokenizer; /* a tokenizer.json; its text is empty for bytes, and its name NULL if there is none */
     dsc_data *data_set, *val_set; /* closed when the command ends */
     dsc_target target;
-    dsc_device *device; /* closed when the command ends */
-    dsc_world *world;   /* left then */
+    uint32_t noted_fallbacks; /* a bit for each dsc_fallback that the user has been told of */
+    dsc_device *device;       /* closed when the command ends */
+    dsc_world *world;         /* left then */
 };
 
 /* Runs the command that the arguments name. */

@@ -182,6 +182,25 @@ static dsc_status check_memory(const dsc_cli *cli, const dsc_module *module) {
     return dsc_executor_check_fit(cli->device, &needed, cli->err);
 }
 
+void dsc_cli_note_fallbacks(dsc_cli *cli, const dsc_fallback_notices *notices) {
+    for (size_t i = 0; i < notices->count; i++) {
+        const uint32_t bit = 1U << notices->items[i].cause;
+        if (!(cli->noted_fallbacks & bit)) dsc_cli_note(cli, "warning: %s\n", notices->items[i].message);
+        cli->noted_fallbacks |= bit;
+    }
+}
+
+static dsc_status note_fallbacks(dsc_cli *cli, const dsc_module *module) {
+    dsc_arena scratch = {0};
+    dsc_region_list regions;
+    dsc_fallback_notices notices;
+    dsc_status status = dsc_graph_regions(&module->graph, &scratch, &regions, cli->err);
+    if (status == DSC_OK) status = dsc_list_fallback_notices(&scratch, &regions, &cli->target, &notices, cli->err);
+    if (status == DSC_OK) dsc_cli_note_fallbacks(cli, &notices);
+    dsc_arena_release(&scratch);
+    return status;
+}
+
 dsc_status dsc_cli_compile_job(dsc_cli *cli, dsc_job job, const char *weights, dsc_runnable *runnable) {
     dsc_module module;
     dsc_pass_options options;
@@ -189,6 +208,7 @@ dsc_status dsc_cli_compile_job(dsc_cli *cli, dsc_job job, const char *weights, d
     DSC_TRY(dsc_cli_pass_options(cli, job, &module, &options));
     DSC_TRY(dsc_run_passes(&module, NULL, &options, cli->err));
     if (weights) DSC_TRY(dsc_cli_match_weights(cli, weights, module.program));
+    DSC_TRY(note_fallbacks(cli, &module));
     DSC_TRY(check_memory(cli, &module));
     return dsc_cli_build(cli, &module, dsc_job_name(job), runnable);
 }

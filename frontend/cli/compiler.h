@@ -2,6 +2,7 @@
 #ifndef DSC_FRONTEND_CLI_COMPILER_H
 #define DSC_FRONTEND_CLI_COMPILER_H
 
+#include "codegen/cuda/notices.h"
 #include "frontend/cli/session.h"
 #include "frontend/kernels/index.h"
 #include "passes/passes.h"
@@ -22,6 +23,8 @@ dsc_status dsc_cli_job_options(const dsc_cli *cli, dsc_job job, dsc_pass_options
 dsc_status dsc_cli_pass_options(const dsc_cli *cli, dsc_job job, const dsc_module *module, dsc_pass_options *options);
 /* Prints in --format. For the formats from source on, the module must be lowered and the target chosen. */
 dsc_status dsc_cli_print_module(const dsc_cli *cli, const dsc_module *module, dsc_step_scope step);
+/* Warns of each cause once in a command, however many programs that compiles. */
+void dsc_cli_note_fallbacks(dsc_cli *cli, const dsc_fallback_notices *notices);
 /* Generates and compiles a lowered module's kernels and their self-checks. */
 dsc_status dsc_cli_build(const dsc_cli *cli, const dsc_module *module, const char *what, dsc_runnable *runnable);
 /* All the way from the spec. */

@@ -105,6 +105,7 @@ static dsc_status run_plan(dsc_cli *cli) {
     options.context = &passes;
     dsc_plan plan;
     DSC_TRY(dsc_make_plan(cli->arena, &cli->spec, &options, &assumptions, &plan, cli->err));
+    dsc_cli_note_fallbacks(cli, &plan.fallbacks);
     return present(cli, &plan, &passes);
 }
 

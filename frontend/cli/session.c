@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HOPPER "sm_90a"
-
 /* Leaves the device NULL for a GPU that is only built for. */
 static dsc_status open_device(dsc_cli *cli, bool to_run) {
     const dsc_compile_spec *compile = &cli->spec.compile;
@@ -25,9 +23,9 @@ dsc_status dsc_cli_choose_target(dsc_cli *cli, bool to_run) {
     dsc_compile_spec *compile = &cli->spec.compile;
     dsc_target *target = &cli->target;
     DSC_TRY(open_device(cli, to_run));
-    *target = cli->device ? cli->device->target : (dsc_target){.kind = DSC_TARGET_CUDA, .arch = HOPPER};
+    *target = cli->device ? cli->device->target : (dsc_target){.kind = DSC_TARGET_CUDA, .arch = DSC_HOPPER_ARCH};
     if (compile->arch) snprintf(target->arch, sizeof target->arch, "%s", compile->arch);
-    target->wgmma = compile->wgmma && !strcmp(target->arch, HOPPER);
+    target->wgmma = compile->wgmma && !strcmp(target->arch, DSC_HOPPER_ARCH);
     target->deterministic = compile->deterministic;
     if (to_run && cli->device) DSC_TRY(cli->device->ops->accepts(cli->device, target, cli->err));
 

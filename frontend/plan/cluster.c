@@ -1,13 +1,15 @@
 #include "frontend/plan/cluster.h"
 
 #include "frontend/spec/bind.h"
+#include "ir/program/image.h"
 #include "ir/support/embedded.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 extern const dsc_embedded_file dsc_clusters[];
 
-enum { VERSION = 1 };
+enum { VERSION = 2 /* added arch */, OLDEST_SM = 80 };
 
 /* Keeps the first error, after which reads do nothing. */
 typedef struct {
@@ -107,11 +109,25 @@ static dsc_link read_link(reader *r, const dsc_value *links, const char *name) {
     return (dsc_link){rate, read_real(r, link, "latency_us", delay_key, 1e-6)};
 }
 
+static void read_arch(reader *r, const dsc_value *root, dsc_cluster *cluster) {
+    cluster->arch = DSC_HOPPER_ARCH;
+    if (!dsc_value_find(root, "arch")) return;
+    read_field(r, root, "arch", (dsc_key){.kind = DSC_KEY_TEXT}, (void *)&cluster->arch);
+    if (r->status != DSC_OK) return;
+    char *end = NULL;
+    const long sm = strncmp(cluster->arch, "sm_", 3) ? 0 : strtol(cluster->arch + 3, &end, 10);
+    if (sm < OLDEST_SM || strlen(end) > 1 || end[strspn(end, "af")] || cluster->is_cpu)
+        r->status = dsc_reject_at(r->err, dsc_origin_of(root, "arch"),
+                                  "arch is for the target cuda, and must be sm_%d or later, such as " DSC_HOPPER_ARCH,
+                                  OLDEST_SM);
+}
+
 static void read_device(reader *r, const dsc_value *root, dsc_cluster *cluster) {
     int target = 0;
     read_field(r, root, "name", (dsc_key){.kind = DSC_KEY_TEXT}, (void *)&cluster->name);
     read_field(r, root, "target", (dsc_key){.kind = DSC_KEY_CHOICE, .choices = KEYS("cpu", "cuda")}, &target);
     cluster->is_cpu = target == DSC_TARGET_CPU;
+    read_arch(r, root, cluster);
     read_field(r, root, "ranks_per_node", count_key, &cluster->ranks_per_node);
     read_field(r, root, "multiprocessors", count_key, &cluster->multiprocessors);
     read_field(r, root, "memory", size_key, &cluster->memory);
@@ -132,7 +148,7 @@ dsc_status dsc_parse_cluster(dsc_arena *arena, const char *file, dsc_bytes text,
     if (root->kind == DSC_VALUE_MAP && dsc_value_find(root, "version"))
         read_field(&r, root, "version", (dsc_key){.kind = DSC_KEY_INTEGER, .min = 1, .max = VERSION}, &version);
     root = as_map(&r, root, "a cluster",
-                  KEYS("version", "name", "target", "ranks_per_node", "multiprocessors", "memory", "reserved",
+                  KEYS("version", "name", "target", "arch", "ranks_per_node", "multiprocessors", "memory", "reserved",
                        "peak_tflops", "kernels", "links"));
     read_device(&r, root, cluster);
     read_kernels(&r, root, cluster);

@@ -72,16 +72,28 @@ static double forward_flops(const dsc_graph *graph) {
     return flops;
 }
 
+/* No card is asked, so a plan is the same on every machine. */
+static dsc_target target_of(const dsc_compile_spec *compile, const dsc_cluster *cluster) {
+    if (cluster->is_cpu || (!compile->auto_target && compile->target == DSC_TARGET_CPU))
+        return (dsc_target){.kind = DSC_TARGET_CPU};
+    dsc_target target = {.kind = DSC_TARGET_CUDA, .deterministic = compile->deterministic};
+    snprintf(target.arch, sizeof target.arch, "%s", compile->arch ? compile->arch : cluster->arch);
+    target.wgmma = compile->wgmma && !strcmp(target.arch, DSC_HOPPER_ARCH);
+    return target;
+}
+
 static dsc_status time_kernels(dsc_arena *arena, dsc_plan *plan, const dsc_conditions *conditions, dsc_error *err) {
     DSC_TRY(dsc_graph_regions(&plan->module.graph, arena, &plan->regions, err));
     plan->works = DSC_NEW(arena, dsc_work, plan->regions.count);
     plan->kernel_seconds = DSC_NEW(arena, double, plan->regions.count);
     if (!plan->works || !plan->kernel_seconds) return dsc_no_memory(err);
     const dsc_profile *profile = plan->assumptions.profile;
-    double profiled = 0, total = 0;
+    double profiled = 0, portable = 0, total = 0;
     for (size_t i = 0; i < plan->regions.count; i++) {
         const dsc_region *region = &plan->regions.items[i];
         if (!dsc_region_work(region, conditions->imbalance, arena, &plan->works[i])) return dsc_no_memory(err);
+        const bool is_portable = dsc_find_fallback(region, &plan->target) != DSC_NO_FALLBACK;
+        if (is_portable) plan->works[i].precision = DSC_PRECISION_FP32;
         double *seconds = &plan->kernel_seconds[i];
         const bool is_known =
             profile && dsc_profile_seconds(profile, conditions,
@@ -90,10 +102,12 @@ static dsc_status time_kernels(dsc_arena *arena, dsc_plan *plan, const dsc_condi
         const double share =
             *seconds * (double)(dsc_phase_repeats(region->nodes[0]->site.phase) ? plan->micro_batches : 1);
         profiled += is_known ? share : 0;
+        portable += is_portable ? share : 0;
         total += share;
     }
     plan->profiled_share = profiled / total;
-    return DSC_OK;
+    plan->portable_share = portable / total;
+    return dsc_list_fallback_notices(arena, &plan->regions, &plan->target, &plan->fallbacks, err);
 }
 
 dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_options *options,
@@ -103,6 +117,7 @@ dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_
         return dsc_reject(err, DSC_NOWHERE, "a plan takes at most %d micro-batches a step, not %" PRId64,
                           DSC_MOST_MICRO_BATCHES, plan->micro_batches);
     plan->options.is_draft = true;
+    plan->target = target_of(&spec->compile, assumptions->cluster);
     const dsc_pass *memory;
     DSC_TRY(dsc_find_pass("memory", &memory, err));
     DSC_TRY(dsc_build_model(arena, spec, DSC_JOB_TRAIN, dsc_activations, &plan->module, err));

@@ -2,6 +2,7 @@
 #ifndef DSC_FRONTEND_PLAN_PLAN_H
 #define DSC_FRONTEND_PLAN_PLAN_H
 
+#include "codegen/cuda/notices.h"
 #include "frontend/model/model.h"
 #include "frontend/plan/cluster.h"
 #include "frontend/plan/profile.h"
@@ -28,11 +29,14 @@ typedef struct {
     const dsc_spec *spec;
     dsc_assumptions assumptions;
     dsc_pass_options options;
+    dsc_target target; /* which decides each kernel's template, and so its rate */
     dsc_module module;
     dsc_region_list regions;
     dsc_work *works; /* these two by kernel, as the regions are */
     double *kernel_seconds;
     double profiled_share; /* of the kernels' time, that which the profile gave kernel for kernel */
+    double portable_share; /* and that of matmuls and attention that run without tensor cores */
+    dsc_fallback_notices fallbacks;
     int64_t micro_batches;
     double model_flops; /* of a step on all ranks: three times the forward's */
     dsc_simulation simulation;

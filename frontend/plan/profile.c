@@ -105,7 +105,7 @@ dsc_status dsc_read_profile(dsc_arena *arena, const char *path, int64_t comm_sms
 bool dsc_profile_seconds(const dsc_profile *profile, const dsc_conditions *conditions, const dsc_kernel_work *kernel,
                          double *seconds) {
     const measured *known = dsc_table_get(&profile->kernels, &kernel->signature, sizeof kernel->signature);
-    if (!known) return false;
+    if (!known || known->work.precision != kernel->work.precision) return false; /* it ran another template */
     dsc_work then = kernel->work;
     then.flops = known->work.flops;
     then.bytes = known->work.bytes;

@@ -137,6 +137,11 @@ void dsc_print_headline(const dsc_plan *plan, const dsc_usage *usage, dsc_text *
         dsc_text_printf(
             out, "Profile     has the very kernels that take %.0f%% of the time; the rest go at its mean rates\n",
             100 * plan->profiled_share);
+    if (plan->portable_share >= 0.01)
+        dsc_text_printf(out,
+                        "Portable    templates take %.0f%% of the kernels' time, at the cluster's fp32 rates: "
+                        "modelled, unless you measured them\n",
+                        100 * plan->portable_share);
     dsc_text_printf(out, "Memory      %s of %s on the fullest rank: %s\n",
                     dsc_bytes_text((double)plan->verdict.peak_bytes).text,
                     dsc_bytes_text((double)dsc_memory_limit(plan->spec, cluster)).text,
@@ -200,13 +205,26 @@ static json_t *settings_json(const dsc_plan *plan) {
     json_t *split = json_array();
     for (int64_t stage = 0; stage < dsc_layout_stages(&plan->options.layout); stage++)
         json_array_append_new(split, json_integer(counts[stage]));
-    return json_pack(
-        "{s:s, s:s, s:I, s:I, s:I, s:s, s:I, s:I, s:s, s:I, s:o, s:f}", "cluster", plan->assumptions.cluster->name,
-        "precision", dsc_precision_name(plan->options.precision), "pp", (json_int_t)spec->parallel.pp, "dp",
-        (json_int_t)spec->parallel.dp, "ep", (json_int_t)spec->parallel.ep, "schedule",
-        dsc_schedule_name(spec->compile.schedule), "micro_batch", (json_int_t)spec->train.micro_batch, "micro_batches",
-        (json_int_t)plan->micro_batches, "recompute", recompute_name(plan->options.recompute), "comm_sms",
-        (json_int_t)spec->compile.comm_sms, "stage_layers", split, "imbalance", plan->assumptions.imbalance);
+    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:I, s:I, s:s, s:I, s:o, s:f, s:s?, s:b, s:b}", "cluster",
+                     plan->assumptions.cluster->name, "precision", dsc_precision_name(plan->options.precision), "pp",
+                     (json_int_t)spec->parallel.pp, "dp", (json_int_t)spec->parallel.dp, "ep",
+                     (json_int_t)spec->parallel.ep, "schedule", dsc_schedule_name(spec->compile.schedule),
+                     "micro_batch", (json_int_t)spec->train.micro_batch, "micro_batches",
+                     (json_int_t)plan->micro_batches, "recompute", recompute_name(plan->options.recompute), "comm_sms",
+                     (json_int_t)spec->compile.comm_sms, "stage_layers", split, "imbalance",
+                     plan->assumptions.imbalance, "arch", *plan->target.arch ? plan->target.arch : NULL, "wgmma",
+                     plan->target.wgmma, "deterministic", spec->compile.deterministic);
+}
+
+static json_t *fallbacks_json(const dsc_plan *plan) {
+    json_t *all = json_array();
+    for (size_t i = 0; i < plan->fallbacks.count; i++) {
+        const dsc_fallback_notice *notice = &plan->fallbacks.items[i];
+        json_array_append_new(all, json_pack("{s:s, s:I, s:s, s:s, s:s}", "cause", notice->name, "kernels",
+                                             (json_int_t)notice->kernels, "op", dsc_node_name(notice->op), "scope",
+                                             notice->op->site.scope, "message", notice->message));
+    }
+    return all;
 }
 
 dsc_status dsc_print_summary_json(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out, dsc_error *err) {
@@ -219,13 +237,14 @@ dsc_status dsc_print_summary_json(const dsc_plan *plan, const dsc_usage *usage, 
     for (size_t rank = 0; rank < plan->simulation.rank_count; rank++)
         json_array_append_new(ranks, rank_json(plan, rank, &usage[rank]));
     json_t *all = json_pack(
-        "{s:b, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:f, s:b, s:I, s:I, s:s?, s:o, s:o}", "simulated", true, "parameters",
-        (json_int_t)counts.parameters, "mtp_parameters", (json_int_t)counts.mtp_parameters, "active_parameters",
-        (json_int_t)counts.active_parameters, "step_s", plan->verdict.seconds, "tokens_per_s", t.tokens_per_s,
-        "tokens_per_s_per_gpu", t.tokens_per_s / t.ranks, "gpu_hours_per_trillion_tokens", t.gpu_hours_per_trillion,
-        "mfu", t.mfu, "fits", dsc_plan_fits(plan), "memory_limit_bytes",
+        "{s:b, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:f, s:b, s:I, s:I, s:s?, s:f, s:o, s:o, s:o}", "simulated", true,
+        "parameters", (json_int_t)counts.parameters, "mtp_parameters", (json_int_t)counts.mtp_parameters,
+        "active_parameters", (json_int_t)counts.active_parameters, "step_s", plan->verdict.seconds, "tokens_per_s",
+        t.tokens_per_s, "tokens_per_s_per_gpu", t.tokens_per_s / t.ranks, "gpu_hours_per_trillion_tokens",
+        t.gpu_hours_per_trillion, "mfu", t.mfu, "fits", dsc_plan_fits(plan), "memory_limit_bytes",
         (json_int_t)dsc_memory_limit(plan->spec, plan->assumptions.cluster), "fullest_rank", (json_int_t)plan->fullest,
-        "advice", advice.length ? advice.data : NULL, "settings", settings_json(plan), "ranks", ranks);
+        "advice", advice.length ? advice.data : NULL, "portable_share", plan->portable_share, "fallbacks",
+        fallbacks_json(plan), "settings", settings_json(plan), "ranks", ranks);
     char *text = json_dumps(all, JSON_REAL_PRECISION(15));
     json_decref(all);
     if (!text) return dsc_no_memory(err);

@@ -5,6 +5,8 @@
 #include "ir/program/program.h"
 #include "ir/work.h"
 
+#define DSC_HOPPER_ARCH "sm_90a"
+
 typedef enum { DSC_TARGET_CPU, DSC_TARGET_CUDA } dsc_target_kind;
 
 typedef struct {
