@@ -1,6 +1,7 @@
 /* The macros through which templates learn their shapes and operands. DSC_<X> names an index in dsc_operands. */
 #include "codegen/emit.h"
 #include "ir/ops/shapes.h"
+#include "ir/view.h"
 
 #include <inttypes.h>
 
@@ -11,9 +12,49 @@ static void define_destination(dsc_emitter *e) {
     dsc_define(e, "DSC_ACCUMULATE", destination->op == DSC_OP_ACCUMULATE);
 }
 
+static void print_piece(dsc_emitter *e, size_t input, const dsc_view *view, size_t number, bool is_last_input) {
+    const dsc_piece *piece = &view->pieces[number];
+    const dsc_type *source = &piece->source->type;
+    dsc_text_add(&e->text, "    ");
+    if (number + 1 < view->count)
+        dsc_text_printf(&e->text, "if (input == %zu && column < %" PRId64 ") ", input, piece->start + piece->width);
+    else if (!is_last_input)
+        dsc_text_printf(&e->text, "if (input == %zu) ", input);
+    dsc_text_printf(&e->text,
+                    "{\n        const dsc_piece piece = {%zu, %d, %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
+                    ", %" PRId64 ", %" PRId64 "};\n        return piece;\n    }\n",
+                    number, dsc_region_operand_of(e->region, piece->source), piece->start, piece->width, piece->offset,
+                    piece->strides[0], view->rank > 2 ? piece->strides[1] : 0,
+                    source->scaling ? dsc_type_layout(source).scales_offset : 0);
+}
+
+/* Defines dsc_piece_at of templates/pieces.h, for inputs 0 to count - 1. */
+static void define_pieces(dsc_emitter *e, const dsc_view *views, size_t count) {
+    dsc_define(e, "DSC_MAX_PIECES", DSC_MAX_PIECES);
+    dsc_emit_template(e, "pieces.h");
+    dsc_text_add(&e->text, "DSC_INLINE dsc_piece dsc_piece_at(int input, i64 column) {\n");
+    for (size_t input = 0; input < count; input++)
+        for (size_t number = 0; number < views[input].count; number++)
+            print_piece(e, input, &views[input], number, input + 1 == count);
+    dsc_text_add(&e->text, "}\n");
+}
+
+/* A's pieces, with its lines as their rows and K as their columns. */
+static void define_pieces_of_a(dsc_emitter *e, const dsc_matmul_shape *shape) {
+    dsc_view view = dsc_operand_view(e->region->templated, 0);
+    for (dsc_piece *piece = view.pieces; piece < view.pieces + view.count; piece++) {
+        const dsc_type *source = &piece->source->type;
+        if (shape->ta) *piece = (dsc_piece){piece->source, .width = shape->k, .strides = {1}};
+        if (source->scaling)
+            piece->strides[0] = shape->ta ? dsc_type_layout(source).column : dsc_type_layout(source).row;
+    }
+    dsc_define(e, "DSC_A_PIECES", (int64_t)view.count);
+    define_pieces(e, &view, 1);
+}
+
 /* Element (group, line, k) of a factor, where a line is a row of A or a column of B, is at
  * group * GROUP + line * LINE + k * K. Its scale is the float at group * SCALE_GROUP + line / SCALE_LINES * SCALE_LINE
- * + k / 128 * SCALE_K, counted from byte SCALES. */
+ * + k / 128 * SCALE_K, counted from byte SCALES. Where A is a view, dsc_piece_at has its operand, LINE and SCALES. */
 static void define_factor(dsc_emitter *e, const char *name, const dsc_node *factor, bool k_is_last) {
     const dsc_type *type = &factor->type;
     dsc_scaled_layout layout = {.block_rows = 1, .block_columns = 1, .row = dsc_type_last_dim(type), .column = 1};
@@ -58,8 +99,19 @@ dsc_status dsc_define_matmul(dsc_emitter *e) {
     dsc_define_dtype(e, "DSC_IN_DTYPE", matmul->inputs[0]->type.dtype);
     define_factor(e, "DSC_A", matmul->inputs[0], !shape.ta);
     define_factor(e, "DSC_B", matmul->inputs[1], shape.tb);
+    define_pieces_of_a(e, &shape);
     define_destination(e);
     return dsc_emit_epilogue(e);
+}
+
+/* A gradient may read the output as e5m6<rows>, whose rows hold all heads. The strides count bytes. */
+static void define_saved_output(dsc_emitter *e, const dsc_node *output) {
+    dsc_define_operand(e, "DSC_O", output);
+    if (!output->type.scaling) return;
+    const dsc_scaled_layout layout = dsc_type_layout(&output->type);
+    dsc_define(e, "DSC_E5M6_ROW", layout.row);
+    dsc_define(e, "DSC_E5M6_LOW_BITS", layout.low_bits);
+    dsc_define(e, "DSC_E5M6_SCALES", layout.scales_offset);
 }
 
 void dsc_define_attention(dsc_emitter *e) {
@@ -74,11 +126,22 @@ void dsc_define_attention(dsc_emitter *e) {
     dsc_define_dtype(e, "DSC_DTYPE", node->type.dtype);
     if (shape.documents) dsc_define_operand(e, "DSC_DOCUMENTS", shape.documents);
 
-    static const char *const tensors[] = {"DSC_Q",  "DSC_K",  "DSC_V",  "DSC_O", "DSC_LSE",
-                                          "DSC_DO", "DSC_DQ", "DSC_DK", "DSC_DV"};
-    const int inputs = (int)node->input_count - (shape.documents != NULL);
-    for (int i = 0; i <= inputs + dsc_node_rules(node)->extra_results; i++)
-        dsc_define_operand(e, tensors[i], i < inputs ? node->inputs[i] : dsc_region_result(e->region, i - inputs));
+    /* What has a row for each token and head is read through dsc_piece_at, by these numbers. */
+    static const char *const names[] = {"DSC_Q", "DSC_K", "DSC_V", "DSC_DO"};
+    enum { V = 2, O, LSE, DO };
+    const bool is_gradient = node->op == DSC_OP_ATTENTION_GRAD;
+    const size_t count = DSC_COUNT(names) - !is_gradient;
+    dsc_view views[DSC_COUNT(names)];
+    for (size_t i = 0; i < count; i++) {
+        views[i] = dsc_operand_view(node, i > V ? DO : i);
+        dsc_define(e, names[i], (int64_t)i);
+        dsc_text_printf(&e->text, "#define %s_PIECES %zu\n", names[i], views[i].count);
+    }
+    define_pieces(e, views, count);
+    define_saved_output(e, is_gradient ? dsc_operand_view(node, O).pieces[0].source : node);
+    dsc_define_operand(e, "DSC_LSE", is_gradient ? node->inputs[LSE] : dsc_region_result(e->region, 1));
+    static const char *const gradients[] = {"DSC_DQ", "DSC_DK", "DSC_DV"};
+    for (int i = 0; is_gradient && i <= V; i++) dsc_define_operand(e, gradients[i], dsc_region_result(e->region, i));
 }
 
 void dsc_define_attend(dsc_emitter *e) {

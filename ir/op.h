@@ -20,7 +20,7 @@ enum {
     DSC_VIEW = 1 << 2,      /* costs only index arithmetic */
     DSC_GATHERING = 1 << 3, /* an element comes from a few elements of the inputs */
     DSC_REDUCING = 1 << 4,  /* needs a whole axis of its input */
-    DSC_TEMPLATED = 1 << 5, /* has a kernel template, and reads its operands from memory */
+    DSC_TEMPLATED = 1 << 5, /* has a kernel template, and reads its operands from memory, some through views */
     DSC_EFFECT = 1 << 6,    /* matters even when nothing reads it */
     DSC_IN_PLACE = 1 << 7,  /* overwrites the state that is input 0; the result is that state's next version */
     DSC_TRANSFER = 1 << 8,  /* runs no kernel: the runtime moves it between ranks, from memory to memory */

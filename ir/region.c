@@ -1,6 +1,7 @@
 #include "ir/region.h"
 
 #include "ir/ops/rules.h"
+#include "ir/view.h"
 
 #include <stdio.h>
 
@@ -35,8 +36,10 @@ int dsc_region_operand_of(const dsc_region *region, const dsc_node *node) {
     return -1;
 }
 
+static size_t prologue_length(const dsc_region *region) { return region->templated->id - region->nodes[0]->id; }
+
 const dsc_node *dsc_region_result(const dsc_region *region, int index) {
-    return index ? region->nodes[index] : region->destination;
+    return index ? region->nodes[prologue_length(region) + (size_t)index] : region->destination;
 }
 
 int64_t dsc_operand_offset(const dsc_region_operand *operand) {
@@ -81,11 +84,14 @@ static dsc_status list_operands(dsc_region *region, const node_uses *uses, dsc_a
         bool added = add_read(region, arena, node->type.route);
         for (size_t k = 0; k < node->input_count; k++) {
             const dsc_node *input = node->inputs[k];
-            DSC_NEEDS(!dsc_region_contains(region, input) || !(input->type.scaling || dsc_node_is(input, DSC_IN_PLACE)),
-                      "a later kernel than %s", dsc_node_label(input).text);
+            const bool is_stored = input->op == DSC_OP_QUANTIZE || dsc_node_is(input, DSC_IN_PLACE);
+            DSC_NEEDS(!is_stored || !dsc_region_contains(region, input), "a later kernel than %s",
+                      dsc_node_label(input).text);
             added = added && add_read(region, arena, input) && add_read(region, arena, input->type.route);
         }
         const node_uses use = uses[node->id];
+        DSC_NEEDS(!dsc_is_scaled_concat(node) || (use.inside && !use.outside),
+                  "the kernel of the matmul that reads it");
         if (use.outside || !use.inside || dsc_node_is(node, DSC_EFFECT) || dsc_node_rules(node)->extra_results)
             added = added && add_operand(region, arena, node, true);
         if (!added) return dsc_no_memory(err);
@@ -94,15 +100,29 @@ static dsc_status list_operands(dsc_region *region, const node_uses *uses, dsc_a
     return DSC_OK;
 }
 
+static dsc_status check_prologue(const dsc_region *region, dsc_error *err) {
+    for (size_t i = 0; i < prologue_length(region); i++) {
+        const dsc_node *node = region->nodes[i];
+        DSC_NEEDS(dsc_node_is(node, DSC_ELEMENTWISE) && dsc_region_operand_of(region, node) < 0,
+                  "a kernel without a template");
+    }
+    const dsc_node *node = region->templated;
+    for (size_t k = 0; k < node->input_count; k++)
+        DSC_NEEDS(dsc_operand_view(node, k).count, "%s in memory, or as a view that it can read",
+                  dsc_node_label(node->inputs[k]).text);
+    return DSC_OK;
+}
+
 /* Only the destination is stored, and it has the template's shape. */
 static dsc_status check_epilogue(const dsc_region *region, dsc_error *err) {
     const dsc_node *templated = region->templated, *last = region->destination;
     const bool is_matmul = templated->op == DSC_OP_MATMUL || templated->op == DSC_OP_GROUPED_MATMUL;
-    for (size_t i = 0; i < region->node_count; i++) {
+    for (size_t i = prologue_length(region); i < region->node_count; i++) {
         const dsc_node *node = region->nodes[i];
         if (node != last) {
             DSC_NEEDS(dsc_region_operand_of(region, node) < 0, "to end its kernel, because it is stored");
-            DSC_NEEDS(!i || (is_matmul && dsc_node_is(node, DSC_ELEMENTWISE)), "a kernel without a template");
+            DSC_NEEDS(node == templated || (is_matmul && dsc_node_is(node, DSC_ELEMENTWISE)),
+                      "a kernel without a template");
         } else if (node->op == DSC_OP_ACCUMULATE) {
             DSC_NEEDS(node->type.dtype == DSC_F32 && dsc_region_contains(region, node->inputs[1]) &&
                           dsc_same_shape(&node->type, &templated->type) &&
@@ -126,8 +146,7 @@ static bool updates(const dsc_region *loop, const dsc_node *state) {
 /* A kernel's loops run in any order, or at once. */
 static dsc_status check_loop(const dsc_region *region, const dsc_region *loop, dsc_error *err) {
     const dsc_node *node = loop->nodes[0];
-    DSC_NEEDS(!node->opens_loop || (node != region->nodes[0] && !dsc_node_is(region->nodes[0], DSC_TEMPLATED)),
-              "a fused loop to stand beside");
+    DSC_NEEDS(!node->opens_loop || (node != region->nodes[0] && !region->templated), "a fused loop to stand beside");
     for (size_t i = 0; i < loop->node_count && loop->node_count < region->node_count; i++) {
         node = loop->nodes[i];
         for (size_t k = 0; k < node->input_count; k++) {
@@ -148,16 +167,20 @@ static dsc_status check_members(dsc_region *region, dsc_error *err) {
         const dsc_node *node = region->nodes[i];
         DSC_NEEDS(node->site.phase == first->site.phase && node->site.stage == first->site.stage,
                   "the phase and the stage of its kernel");
-        DSC_NEEDS(!i || !dsc_node_is(node, DSC_TEMPLATED), "to open its kernel");
+        if (dsc_node_is(node, DSC_TEMPLATED)) {
+            DSC_NEEDS(!region->templated, "a kernel with no other template");
+            region->templated = region->destination = node;
+        }
         DSC_NEEDS(node->op != DSC_OP_RESULT || dsc_region_contains(region, node->inputs[0]), "its op's kernel");
         DSC_NEEDS(!dsc_node_is(node, DSC_NAMED | DSC_TRANSFER) && node->op != DSC_OP_GRAD &&
                       node->op != DSC_OP_ACCUMULATE_GRAD && node->op != DSC_OP_REFRESH,
                   "to stand outside kernels");
     }
     for (dsc_region loop = {0}; dsc_region_next_loop(region, &loop);) DSC_TRY(check_loop(region, &loop, err));
-    if (!dsc_node_is(first, DSC_TEMPLATED)) return DSC_OK;
-    region->templated = region->destination = first;
-    if (region->node_count == 1 + (size_t)dsc_node_rules(first)->extra_results) return DSC_OK;
+    if (!region->templated) return DSC_OK;
+    DSC_TRY(check_prologue(region, err));
+    const size_t results = 1 + (size_t)dsc_node_rules(region->templated)->extra_results;
+    if (region->node_count == prologue_length(region) + results) return DSC_OK;
     region->destination = region->nodes[region->node_count - 1];
     return check_epilogue(region, err);
 }

@@ -15,7 +15,8 @@ typedef struct {
 typedef struct {
     dsc_node *const *nodes;
     size_t node_count;
-    /* The DSC_TEMPLATED node, or NULL for a fused loop. It comes first. Its `result` nodes or its epilogue follow. */
+    /* The DSC_TEMPLATED node, or NULL for a fused loop. The views that it reads in place (ir/view.h) come before it.
+     * Its `result` nodes or its epilogue follow. */
     const dsc_node *templated;
     /* With a template: the node that receives result 0. That is the templated node, the end of a matmul's pointwise
      * epilogue (f32 or bf16), or an `accumulate` (f32; after a matmul or a scatter), which adds to what is there. */

@@ -1,5 +1,7 @@
 #include "ir/ops/rules.h"
 
+#include "ir/view.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -26,6 +28,9 @@ dsc_status dsc_node_infer(const dsc_node *node, dsc_type *type, dsc_error *err) 
         DSC_NEEDS(dsc_attr_kind_of(attr->key) != DSC_KIND_REAL || !isnan(attr->real), "a number for '%s'",
                   dsc_attr_name(attr->key));
     }
+    for (size_t k = 0; k < node->input_count; k++)
+        DSC_NEEDS(!dsc_is_scaled_concat(node->inputs[k]) || dsc_template_takes_views(node, k),
+                  "an operand in memory; only a matmul's first may be a concat that keeps its scales");
     *type = node->type;
     if (dsc_type_fits(type)) DSC_TRY(op->rules->infer(node, type, err));
     DSC_NEEDS(dsc_type_fits(type), "a result of 1 to %" PRId64 " elements, not %s", DSC_MAX_ELEMENTS,

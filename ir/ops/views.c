@@ -1,6 +1,7 @@
 /* Ops that rearrange elements by their position alone. */
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
+#include "ir/view.h"
 
 /* The declared shape, with the element type and the raggedness of input 0. */
 static dsc_status inherit(const dsc_node *node, dsc_type *type, dsc_error *err) {
@@ -85,7 +86,22 @@ static dsc_node *reverse_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, si
     return dsc_build_like(b, node, &dout);
 }
 
+/* Each operand starts a block, so its codes and scales stand as they are. */
+static dsc_status keep_scales(const dsc_node *node, int axis, dsc_type *type, dsc_error *err) {
+    DSC_NEEDS(type->rank == 2 && axis == 1 && node->input_count >= 2 && node->input_count <= DSC_MAX_PIECES,
+              "2 to %d matrices side by side, to keep their scales", DSC_MAX_PIECES);
+    for (size_t i = 0; i < node->input_count; i++) {
+        const dsc_type *piece = &node->inputs[i]->type;
+        DSC_NEEDS(piece->scaling == DSC_1X128 && (i + 1 == node->input_count || piece->dims[1] % DSC_BLOCK == 0),
+                  "e4m3<1x128> operands that each start a block, to keep their scales");
+    }
+    type->dtype = DSC_E4M3;
+    type->scaling = DSC_1X128;
+    return DSC_OK;
+}
+
 static dsc_status infer_concat(const dsc_node *node, dsc_type *type, dsc_error *err) {
+    const bool is_scaled = type->scaling;
     int axis;
     DSC_TRY(dsc_node_axis(node, &axis, err));
     *type = dsc_read_type(node->inputs[0]);
@@ -97,7 +113,7 @@ static dsc_status infer_concat(const dsc_node *node, dsc_type *type, dsc_error *
         if (piece.dtype != type->dtype) type->dtype = DSC_F32;
         type->dims[axis] += piece.dims[axis];
     }
-    return DSC_OK;
+    return is_scaled ? keep_scales(node, axis, type, err) : DSC_OK;
 }
 
 static dsc_node *concat_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input) {

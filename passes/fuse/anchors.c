@@ -1,9 +1,11 @@
 /* Which values are worth computing only once. */
 #include "ir/support/numbers.h"
+#include "ir/view.h"
 #include "passes/fuse/plan.h"
 
 enum {
     LONGEST_EPILOGUE = 32,
+    GATHER_DEPTH = 4,
     MOST_LEAVES = 8,
     MOST_REPEATED_OPS = 48, /* that several users may each compute again */
     MOST_INLINED_OPS = 256,
@@ -24,14 +26,35 @@ static bool is_pinned(const dsc_fusion *f, const dsc_node *node) {
     return false;
 }
 
+static bool reads_in_place(const dsc_fusion *f, const dsc_node *templated, const dsc_node *operand) {
+    for (size_t k = 0; k < templated->input_count; k++)
+        if (templated->inputs[k] == operand && (f->no_fuse || !dsc_reads_in_place(templated, k))) return false;
+    return true;
+}
+
 static bool must_be_in_memory(const dsc_fusion *f, const dsc_node *node) {
     const dsc_node_list *users = &f->users[node->id];
     for (size_t i = 0; i < users->count; i++) {
         const dsc_node *user = users->items[i];
-        if (dsc_node_is(user, DSC_TEMPLATED | DSC_TRANSFER)) return true;
+        if (dsc_node_is(user, DSC_TRANSFER)) return true;
+        if (dsc_node_is(user, DSC_TEMPLATED) && !reads_in_place(f, user, node)) return true;
         if (user->op == DSC_OP_RESHAPE && f->of[user->id].placement == DSC_ALIASED) return true;
     }
-    return false;
+    return f->of[node->id].holds_a_piece;
+}
+
+/* A view that is not stored needs the tensors that hold its pieces to be. */
+static void store_pieces(dsc_fusion *f, const dsc_node *node) {
+    const dsc_node_list *users = &f->users[node->id];
+    for (size_t i = 0; i < users->count; i++) {
+        const dsc_node *user = users->items[i];
+        for (size_t k = 0; k < user->input_count && dsc_node_is(user, DSC_TEMPLATED); k++) {
+            if (user->inputs[k] != node) continue;
+            const dsc_view view = dsc_operand_view(user, k);
+            for (size_t piece = 0; piece < view.count; piece++)
+                f->of[view.pieces[piece].source->id].holds_a_piece = true;
+        }
+    }
 }
 
 /* Where a framework's operator would end: at its result's rounding, after moving rows, and before an FP8 cast. */
@@ -60,6 +83,7 @@ static bool is_sum_for_update(const dsc_fusion *f, const dsc_node *sum) {
 
 /* Users come first, because a reshape in memory puts its input there. */
 static dsc_placement forced_placement(const dsc_fusion *f, const dsc_node *node) {
+    if (dsc_is_scaled_concat(node)) return DSC_INLINED;
     if (!(dsc_node_is(node, DSC_ELEMENTWISE) || is_sum_for_update(f, node)) || is_pinned(f, node)) return DSC_ANCHORED;
     int64_t offset;
     const bool is_window = dsc_node_is_window(node, &offset);
@@ -77,6 +101,19 @@ static bool gathers(const dsc_fusion *f, const dsc_node *node, int depth) {
     return false;
 }
 
+/* An epilogue may still read such a value if it has other readers. It is then stored, and gathered only once. */
+static bool is_shared(const dsc_fusion *f, const dsc_node *node) {
+    const dsc_node_list *users = &f->users[node->id];
+    return users->count && users->items[0] != users->items[users->count - 1];
+}
+
+static void store_gathered_inputs(dsc_fusion *f, const dsc_node *templated, const dsc_node *node) {
+    for (size_t k = 0; k < node->input_count; k++) {
+        dsc_fusion_node *input = &f->of[node->inputs[k]->id];
+        if (input->templated != templated && gathers(f, node->inputs[k], GATHER_DEPTH)) input->placement = DSC_ANCHORED;
+    }
+}
+
 static bool can_join_epilogue(const dsc_fusion *f, const dsc_node *templated, const dsc_node *node) {
     if (f->of[node->id].templated || node->site.phase != templated->site.phase ||
         node->site.stage != templated->site.stage || !dsc_same_shape(&node->type, &templated->type))
@@ -85,7 +122,7 @@ static bool can_join_epilogue(const dsc_fusion *f, const dsc_node *templated, co
     if (f->no_fuse && node->op != DSC_OP_CAST) return false;
     if (templated->op == DSC_OP_SCATTER || !dsc_node_is(node, DSC_POINTWISE) || is_pinned(f, node)) return false;
     for (size_t k = 0; k < node->input_count; k++)
-        if (gathers(f, node->inputs[k], 4)) return false;
+        if (gathers(f, node->inputs[k], GATHER_DEPTH) && !is_shared(f, node->inputs[k])) return false;
     return true;
 }
 
@@ -122,6 +159,7 @@ static void take_epilogue(dsc_fusion *f, const dsc_node *templated) {
     for (size_t i = 0; i < length; i++) {
         f->of[chain[i]->id].placement = i + 1 == length ? DSC_ANCHORED : DSC_INLINED;
         f->of[chain[i]->id].templated = templated;
+        if (i && dsc_node_is(chain[i], DSC_POINTWISE)) store_gathered_inputs(f, templated, chain[i]);
     }
 }
 
@@ -158,15 +196,16 @@ static cost cost_of(const dsc_fusion *f, const cost *costs, const dsc_node *node
 
 static bool is_worth_storing(const dsc_fusion *f, const dsc_node *node, const cost *c) {
     if (c->ops > MOST_INLINED_OPS) return true;
-    if (!c->computes) return false;
+    if (!c->computes || dsc_is_scaled_concat(node)) return false;
     const int64_t elements = dsc_type_elements(&node->type);
     const dsc_node_list *users = &f->users[node->id];
-    bool is_shared = false;
+    bool is_computed_again = false;
     for (size_t i = 0; i < users->count; i++) {
         const dsc_node *user = users->items[i];
-        is_shared |= user != users->items[0];
         if (user->site.phase != node->site.phase && (f->saves_are_chosen || !dsc_phase_repeats(node->site.phase)))
             return true;
+        if (dsc_node_is(user, DSC_TEMPLATED)) continue; /* it reads the view in place */
+        is_computed_again |= user != users->items[0];
         if (user->op != DSC_OP_CONCAT && dsc_type_elements(&user->type) > elements) return true; /* read many times */
     }
     int64_t leaf_bytes = 0;
@@ -174,12 +213,15 @@ static bool is_worth_storing(const dsc_fusion *f, const dsc_node *node, const co
         const dsc_type *leaf = &c->leaves[i]->type;
         leaf_bytes += dsc_min(dsc_type_elements(leaf), elements) * dsc_dtype_bytes(leaf->dtype);
     }
-    return is_shared && (c->ops > MOST_REPEATED_OPS || leaf_bytes >= 2 * dsc_type_bytes(&node->type));
+    return is_computed_again && (c->ops > MOST_REPEATED_OPS || leaf_bytes >= 2 * dsc_type_bytes(&node->type));
 }
 
 bool dsc_choose_anchors(dsc_fusion *f) {
     const dsc_node_list *nodes = &f->graph->nodes;
-    for (size_t i = nodes->count; i-- > 0;) f->of[i].placement = forced_placement(f, nodes->items[i]);
+    for (size_t i = nodes->count; i-- > 0;) {
+        f->of[i].placement = forced_placement(f, nodes->items[i]);
+        if (f->of[i].placement == DSC_INLINED) store_pieces(f, nodes->items[i]);
+    }
     /* Where two products meet, the later one takes the sum. */
     for (size_t i = nodes->count; i-- > 0;) {
         const dsc_node *node = nodes->items[i];

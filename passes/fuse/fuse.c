@@ -19,20 +19,32 @@ static int by_position(const void *a, const void *b) {
     return by_id(x->anchors.items, y->anchors.items);
 }
 
-static dsc_node *copy(dsc_rewrite *r, const dsc_node *old, const dsc_site *place, uint32_t kernel) {
-    const dsc_inputs inputs = dsc_rewrite_inputs(r, old);
+static dsc_node *copy_onto(dsc_rewrite *r, const dsc_node *old, const dsc_inputs *inputs, const dsc_site *place,
+                           uint32_t kernel) {
     r->b.site = old->site;
     r->b.site.phase = place->phase;
     r->b.site.stage = place->stage;
-    dsc_node *made = dsc_rewrite_copy(r, old, &inputs);
+    dsc_node *made = dsc_rewrite_copy(r, old, inputs);
     made->kernel = kernel;
     made->note = old->note;
     return made;
 }
 
+static dsc_node *copy(dsc_rewrite *r, const dsc_node *old, const dsc_site *place, uint32_t kernel) {
+    const dsc_inputs inputs = dsc_rewrite_inputs(r, old);
+    return copy_onto(r, old, &inputs, place, kernel);
+}
+
+static bool is_in_memory(const dsc_fusion *f, const dsc_node *node) {
+    int64_t offset;
+    for (; f->of[node->id].placement != DSC_ANCHORED; node = node->inputs[0])
+        if (!dsc_node_is_window(node, &offset)) return false;
+    return true;
+}
+
 static void copy_windows(const dsc_fusion *f, dsc_rewrite *r, const dsc_node *user, const dsc_site *place) {
     for (size_t k = 0; k < user->input_count; k++) {
-        if (f->of[user->inputs[k]->id].placement == DSC_ANCHORED) continue;
+        if (f->of[user->inputs[k]->id].placement == DSC_ANCHORED || !is_in_memory(f, user->inputs[k])) continue;
         const dsc_site *own = user->op == DSC_OP_RECEIVE ? &user->inputs[k]->site : place;
         copy_windows(f, r, user->inputs[k], own);
         copy(r, user->inputs[k], own, 0);
@@ -67,13 +79,27 @@ static bool collect(writer *w, const dsc_fusion_group *group) {
     return true;
 }
 
+/* Copies a view into the kernel that is being written, unless it is there already. */
+static dsc_node *copy_view(writer *w, const dsc_node *view, const dsc_site *place) {
+    dsc_node *last = w->r.map[view->id];
+    if (w->f->of[view->id].placement == DSC_ANCHORED || (last && last->kernel == w->kernel)) return last;
+    for (size_t k = 0; k < view->input_count; k++) copy_view(w, view->inputs[k], place);
+    return copy(&w->r, view, place, w->kernel);
+}
+
+/* One operand's window may also lie inside another's view, so each operand is noted as soon as it is made. */
+static void write_template(writer *w, const dsc_node *templated, const dsc_site *place) {
+    copy_windows(w->f, &w->r, templated, place);
+    dsc_inputs inputs = dsc_rewrite_inputs(&w->r, templated);
+    for (size_t k = 0; k < templated->input_count; k++)
+        if (!is_in_memory(w->f, templated->inputs[k])) inputs.at[k] = copy_view(w, templated->inputs[k], place);
+    copy_onto(&w->r, templated, &inputs, place, w->kernel);
+}
+
 static bool write_group(writer *w, const dsc_fusion_group *group) {
     const dsc_node *first = group->anchors.items[0], *templated = w->f->of[first->id].templated;
     if (!collect(w, group)) return false;
-    if (templated) {
-        copy_windows(w->f, &w->r, templated, &first->site);
-        copy(&w->r, templated, &first->site, w->kernel);
-    }
+    if (templated) write_template(w, templated, &first->site);
     for (size_t k = 0; k < w->members.count; k++)
         if (w->members.items[k] != templated) copy(&w->r, w->members.items[k], &first->site, w->kernel);
     return true;

@@ -23,6 +23,7 @@ typedef struct dsc_fusion_group dsc_fusion_group;
 
 typedef struct {
     dsc_placement placement;
+    bool holds_a_piece;        /* of a view that a template reads in place */
     const dsc_node *templated; /* of an anchor: the template that its kernel opens with, which may be itself */
     DSC_LIST(dsc_leaf) leaves;
     int64_t visits;              /* the most elements of any node that it computes */

@@ -3,6 +3,7 @@
  * Guarantees: no narrow is left. A value is rounded where it is made, so the backward saves the narrow form; a weight
  * is rounded once a step, in prepare. Later passes keep every rounding. */
 #include "passes/passes.h"
+#include "passes/quantize/input_gradients.h"
 #include "passes/quantize/saves.h"
 #include "passes/rewrite.h"
 
@@ -150,5 +151,6 @@ dsc_status dsc_pass_quantize(dsc_module *module, const dsc_pass_options *options
         rebuild(&q, nodes.items[i]);
         build_wanted_forms(&q, nodes.items[i]);
     }
-    return dsc_rewrite_finish(&q.r);
+    DSC_TRY(dsc_rewrite_finish(&q.r));
+    return options->precision == DSC_PRECISION_FP32 ? DSC_OK : dsc_merge_input_gradients(&module->graph, scratch, err);
 }

@@ -7,6 +7,7 @@
  * Guarantees: the same bits. A choice of experts, a count and an update are never made twice. */
 #include "ir/cost.h"
 #include "ir/ops/shapes.h"
+#include "ir/view.h"
 #include "passes/passes.h"
 #include "passes/recompute/min_cut.h"
 #include "passes/remake.h"
@@ -49,12 +50,25 @@ static bool is_costly(const policy *p, const dsc_node *node) {
     return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !is_up_projection(p, node);
 }
 
+/* It costs nothing to make again, and takes no memory of its own. */
+static bool is_view(const policy *p, const dsc_node *node) {
+    if (node->op != DSC_OP_CONCAT) return dsc_node_is(node, DSC_VIEW);
+    const dsc_node_list *users = &p->users[node->id];
+    for (size_t i = 0; i < users->count; i++) {
+        const dsc_node *user = users->items[i];
+        for (size_t k = 0; k < user->input_count; k++)
+            if (user->inputs[k] == node && !(dsc_template_takes_views(user, k) && dsc_reads_in_place(user, k)))
+                return false;
+    }
+    return true;
+}
+
 static dsc_saving decide(const policy *p, const dsc_node *node) {
     if (node->op == DSC_OP_RESULT) return p->saving[node->inputs[0]->id];
     if (dsc_node_is(node, DSC_NAMED | DSC_EFFECT) || node->op == DSC_OP_RECEIVE || is_decision(node)) return DSC_SAVED;
     for (size_t k = 0; k < node->input_count; k++) /* state may have changed by then */
         if (dsc_node_origin(node->inputs[k])->op == DSC_OP_STATE) return DSC_SAVED;
-    if (dsc_node_is(node, DSC_VIEW)) return DSC_REMADE;
+    if (is_view(p, node)) return DSC_REMADE;
     const bool is_saved =
         dsc_type_elements(&node->type) == 1 || crosses_a_boundary(p, node) || (!p->is_full && is_costly(p, node));
     return is_saved ? DSC_SAVED : DSC_REMADE;
@@ -64,12 +78,14 @@ static dsc_saving decide(const policy *p, const dsc_node *node) {
 static double cost_to_remake(const policy *p, const dsc_node *node) {
     const dsc_cluster *cluster = &dsc_typical_cluster;
     const dsc_work work = dsc_node_work(node);
-    if (dsc_node_is(node, DSC_VIEW) || node->op == DSC_OP_RESULT) return 0;
+    if (is_view(p, node) || node->op == DSC_OP_RESULT) return 0;
     if (dsc_node_is(node, DSC_TRANSFER)) return work.bytes / 2 * cluster->memory_rate / cluster->infiniband.rate;
     if (work.flops > 0) return fmax(work.bytes / 2, work.flops / dsc_work_rate(cluster, &work) * cluster->memory_rate);
     bool is_stored = !dsc_node_is(node, DSC_ELEMENTWISE);
-    for (size_t i = 0; i < p->users[node->id].count; i++)
-        is_stored |= dsc_node_is(p->users[node->id].items[i], DSC_TEMPLATED | DSC_TRANSFER);
+    for (size_t i = 0; i < p->users[node->id].count; i++) {
+        const dsc_node *user = p->users[node->id].items[i];
+        is_stored |= dsc_node_is(user, DSC_TEMPLATED | DSC_TRANSFER) || (user->op == DSC_OP_CONCAT && is_view(p, user));
+    }
     return work.bytes / (is_stored ? 2 : 64);
 }
 
@@ -86,7 +102,7 @@ static uint32_t remade(const dsc_node *node) { return needed(node) + 1; }
 static void add_choice(const policy *p, const dsc_node *node, double price, dsc_cut_graph *g) {
     const bool may_be_remade = p->saving[node->id] == DSC_REMADE;
     const double bytes = dsc_node_is(node, DSC_NAMED | DSC_IN_PLACE) ? 0 : (double)dsc_type_bytes(&node->type);
-    const bool holds_its_input = may_be_remade && dsc_node_is(node, DSC_VIEW);
+    const bool holds_its_input = may_be_remade && is_view(p, node);
     dsc_cut_add(g, needed(node), remade(node), holds_its_input ? INFINITY : bytes * (1 + price * layer_factor(node)));
     dsc_cut_add(g, remade(node), DSC_CUT_SINK, may_be_remade ? cost_to_remake(p, node) : INFINITY);
     for (size_t k = 0; k < node->input_count && may_be_remade; k++) {

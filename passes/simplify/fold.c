@@ -139,6 +139,19 @@ static dsc_node *split_long_sum(dsc_builder *b, const dsc_node *sum) {
     return NULL;
 }
 
+/* Rounds only the pieces that are not BF16 yet, and before they are repeated. A template can then read the rest in
+ * place. */
+static dsc_node *round_pieces(dsc_builder *b, const dsc_node *view) {
+    bool saves_work = view->op == DSC_OP_BROADCAST;
+    if (!saves_work && axis_of(view) != view->type.rank - 1) return NULL;
+    for (size_t k = 0; k < view->input_count; k++) saves_work |= view->inputs[k]->type.dtype == DSC_BF16;
+    if (!saves_work) return NULL;
+    dsc_node *inputs[DSC_MAX_INPUTS];
+    for (size_t k = 0; k < view->input_count; k++)
+        inputs[k] = k && view->op == DSC_OP_BROADCAST ? view->inputs[k] : dsc_cast(b, view->inputs[k], DSC_BF16);
+    return dsc_build_like(b, view, inputs);
+}
+
 static dsc_node *fold_by_op(dsc_builder *b, const dsc_node *node) {
     dsc_node *x = node->inputs[0];
     switch (node->op) {
@@ -151,6 +164,9 @@ static dsc_node *fold_by_op(dsc_builder *b, const dsc_node *node) {
         /* In its own shape, scaled memory can be read once for this and for a cast to other blocks. */
         if (is(x, DSC_OP_RESHAPE) && x->inputs[0]->type.scaling && node->type.dtype == DSC_BF16)
             return dsc_reshape(b, dsc_cast(b, x->inputs[0], DSC_BF16), node->type);
+        if ((is(x, DSC_OP_CONCAT) || is(x, DSC_OP_BROADCAST)) && x->type.dtype == DSC_F32 &&
+            node->type.dtype == DSC_BF16)
+            return round_pieces(b, x);
         const bool undoes_widening = is(x, DSC_OP_CAST) && x->type.dtype == DSC_F32 &&
                                      x->inputs[0]->type.dtype == DSC_BF16 && node->type.dtype == DSC_BF16;
         return undoes_widening ? x->inputs[0] : x->type.dtype == node->type.dtype ? x : NULL;

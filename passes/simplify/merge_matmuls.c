@@ -23,10 +23,10 @@ static bool is_rounded_linear(const merger *m, const dsc_node *node) {
     const dsc_node *weight = node->inputs[1];
     const dsc_node_list *users = &m->users[node->id];
     /* Other users of a BF16 weight read a window of the merged one, which a stack of experts does not have. */
-    const bool is_rounded = weight->type.scaling == DSC_128X128
-                                ? m->users[weight->id].count == 1
-                                : weight->op == DSC_OP_CAST && weight->type.dtype == DSC_BF16 &&
-                                      weight->type.rank == 2 && weight->type.dims[1] % 8 == 0;
+    const bool is_bf16 = weight->op == DSC_OP_CAST && weight->type.dtype == DSC_BF16;
+    const bool is_rounded = is_bf16 && weight->type.rank == 2
+                                ? weight->type.dims[1] % 8 == 0
+                                : (is_bf16 || weight->type.scaling == DSC_128X128) && m->users[weight->id].count == 1;
     return is_rounded && weight->site.phase == DSC_PHASE_PREPARE && weight->inputs[0]->op == DSC_OP_PARAM &&
            node->site.phase == DSC_PHASE_FORWARD && dsc_node_integer(node, DSC_ATTR_TB) &&
            !dsc_node_integer(node, DSC_ATTR_TA) && users->count == 1 && users->items[0]->op == DSC_OP_CAST &&
@@ -73,7 +73,8 @@ static void rebuild(merger *m, const dsc_node *old) {
         dsc_rewrite_copy(&m->r, old, &inputs);
     } else if (old->site.phase == DSC_PHASE_PREPARE) {
         dsc_node *merged = merged_weights(m, own->leader);
-        m->r.map[old->id] = old->type.scaling ? merged : dsc_slice(b, merged, 0, own->start, old->type.dims[0]);
+        const bool has_window = !old->type.scaling && old->type.rank == 2;
+        m->r.map[old->id] = has_window ? dsc_slice(b, merged, 0, own->start, old->type.dims[0]) : merged;
     } else {
         member *family = &m->of[own->leader->id];
         inputs.at[1] = family->weights;

@@ -42,7 +42,8 @@ function(dsc_gpu_test name)
   dsc_test(NAME gpu.${name} COMMAND cuda_with_gpu ${ARGN} LABELS gpu ${on_cuda})
 endfunction()
 
-foreach(name template_matmul template_attention template_indexing template_numerics activations cast_in_update)
+foreach(name template_matmul template_attention template_views template_indexing template_numerics activations
+             cast_in_update)
   dsc_stand_in_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda})
   dsc_gpu_test(${name} $<TARGET_FILE:unit_${name}>)
 endforeach()

@@ -14,6 +14,8 @@ dsc_test(NAME hopper.nvrtc COMMAND hopper_nvrtc LABELS cuda long
 foreach(name gemm attention self_check)
   dsc_stand_in_test(NAME hopper.${name} COMMAND hopper_${name} ENVIRONMENT DSC_STAND_IN_CAPABILITY=9.0)
 endforeach()
+dsc_stand_in_test(NAME hopper.views COMMAND unit_template_views
+                  ENVIRONMENT DSC_STAND_IN_CAPABILITY=9.0 DSC_TEST_TARGET=cuda)
 
 foreach(name gemm attention)
   dsc_test(NAME gpu.hopper_${name} COMMAND hopper_${name} LABELS gpu)

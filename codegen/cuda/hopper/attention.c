@@ -2,6 +2,7 @@
 #include "codegen/cuda/hopper/launch.h"
 #include "codegen/cuda/hopper/tiles.h"
 #include "ir/support/numbers.h"
+#include "ir/view.h"
 
 enum { Q, K, V, O, LSE, DO };
 enum { WARP_ROWS = 16, NARROW_ROW_BYTES = 64, PREPARE_THREADS = 256, MOST_GRID_ROWS = 65535 };
@@ -12,26 +13,44 @@ dsc_fallback dsc_hopper_attention_fallback(const dsc_region *region) {
     const int64_t padded_tokens = dsc_round_up(shape.tokens, DSC_ATTENTION_TILE);
     if (node->type.dtype != DSC_BF16) return DSC_FALLBACK_FP32;
     if (shape.qk_dim != DSC_HOPPER_QK_DIM || shape.v_dim != DSC_HOPPER_V_DIM) return DSC_FALLBACK_HEAD_SIZES;
+    for (size_t input = Q; input <= V; input++) {
+        const dsc_view view = dsc_operand_view(node, input);
+        if (!dsc_view_suits_tma(&view)) return DSC_FALLBACK_UNALIGNED;
+    }
     const bool fits =
         padded_tokens / DSC_ATTENTION_STEP <= MOST_GRID_ROWS && shape.batch * padded_tokens * shape.heads <= INT32_MAX;
     return fits ? DSC_NO_FALLBACK : DSC_FALLBACK_TOO_LARGE;
 }
 
-/* A box is one panel of one head. The sequence is a dimension, so that a tile cannot reach into the next one. */
-static void pass_panels(dsc_emitter *e, dsc_call *call, const dsc_node *tensor, uint32_t tokens, uint32_t row_bytes) {
+/* A box is one panel of one head. The sequence is a dimension, so that a tile cannot reach into the next one. A piece
+ * that the heads share has a single head, because each of TMA's strides must span the dimensions before it. */
+static void pass_piece(dsc_emitter *e, dsc_call *call, const dsc_piece *piece, uint32_t tokens, uint32_t row_bytes) {
     const dsc_attention_shape shape = dsc_attention_shape_of(e->region->templated);
-    const uint64_t dim = (uint64_t)dsc_type_last_dim(&tensor->type), head_bytes = dim * sizeof(uint16_t);
-    const uint64_t token_bytes = head_bytes * (uint64_t)shape.heads;
+    const uint64_t token_bytes = (uint64_t)piece->strides[0] * sizeof(uint16_t);
+    const uint64_t head_bytes = (uint64_t)piece->strides[1] * sizeof(uint16_t);
     const dsc_tensor_map map = {
         .dtype = DSC_BF16,
         .rank = 4,
-        .sizes = {dim, (uint64_t)shape.heads, (uint64_t)shape.tokens, (uint64_t)shape.batch},
-        .stride_bytes = {head_bytes, token_bytes, token_bytes * (uint64_t)shape.tokens},
+        .sizes = {(uint64_t)piece->width, head_bytes ? (uint64_t)shape.heads : 1, (uint64_t)shape.tokens,
+                  (uint64_t)shape.batch},
+        .stride_bytes = {head_bytes ? head_bytes : token_bytes, token_bytes, token_bytes * (uint64_t)shape.tokens},
         .box = {row_bytes / sizeof(uint16_t), 1, tokens, 1},
         .swizzle_bytes = row_bytes,
         .l2_promotion_bytes = 128,
     };
-    dsc_pass_map(e, call, tensor, 0, map);
+    dsc_pass_map(e, call, piece->source, piece->offset * (int64_t)sizeof(uint16_t), map);
+}
+
+static void pass_input(dsc_emitter *e, dsc_call *call, size_t input, uint32_t tokens, uint32_t row_bytes) {
+    const dsc_view view = dsc_operand_view(e->region->templated, input);
+    for (size_t i = 0; i < view.count; i++) pass_piece(e, call, &view.pieces[i], tokens, row_bytes);
+}
+
+static void pass_result(dsc_emitter *e, dsc_call *call, int index) {
+    const dsc_node *result = dsc_region_result(e->region, index);
+    const int64_t *dims = result->type.dims;
+    const dsc_piece whole = {result, .width = dims[2], .strides = {dims[1] * dims[2], dims[2], 1}};
+    pass_piece(e, call, &whole, WARP_ROWS, DSC_PANEL_ROW_BYTES);
 }
 
 static dsc_call call_over_items(const char *entry, const dsc_attention_shape *shape) {
@@ -40,9 +59,8 @@ static dsc_call call_over_items(const char *entry, const dsc_attention_shape *sh
 
 static void emit_forward(dsc_emitter *e, const dsc_attention_shape *shape) {
     dsc_call call = call_over_items("hopper_attention", shape);
-    for (int i = Q; i <= V; i++)
-        pass_panels(e, &call, e->region->templated->inputs[i], DSC_ATTENTION_TILE, DSC_PANEL_ROW_BYTES);
-    pass_panels(e, &call, dsc_region_result(e->region, 0), WARP_ROWS, DSC_PANEL_ROW_BYTES);
+    for (size_t i = Q; i <= V; i++) pass_input(e, &call, i, DSC_ATTENTION_TILE, DSC_PANEL_ROW_BYTES);
+    pass_result(e, &call, 0);
     dsc_pass_pointer(e, &call, dsc_region_result(e->region, 1));
     dsc_pass_pointer(e, &call, shape->documents);
     dsc_pass_operand(e, &call, DSC_WORKSPACE);
@@ -62,13 +80,13 @@ static int64_t workspace_bytes(int64_t heads, int64_t steps, int64_t ring) {
 static dsc_call gradient_call(dsc_emitter *e, const dsc_attention_shape *shape) {
     dsc_node *const *inputs = e->region->templated->inputs;
     dsc_call call = call_over_items("hopper_attention_grad", shape);
-    pass_panels(e, &call, inputs[Q], DSC_ATTENTION_STEP, DSC_PANEL_ROW_BYTES);
-    pass_panels(e, &call, inputs[K], DSC_ATTENTION_TILE, NARROW_ROW_BYTES);
-    pass_panels(e, &call, inputs[V], DSC_ATTENTION_TILE, DSC_PANEL_ROW_BYTES);
-    pass_panels(e, &call, inputs[DO], DSC_ATTENTION_STEP, DSC_PANEL_ROW_BYTES);
-    for (int i = K; i <= V; i++) pass_panels(e, &call, dsc_region_result(e->region, i), WARP_ROWS, DSC_PANEL_ROW_BYTES);
-    const dsc_node *pointers[] = {inputs[O], inputs[DO], inputs[LSE], dsc_region_result(e->region, Q),
-                                  shape->documents};
+    pass_input(e, &call, Q, DSC_ATTENTION_STEP, DSC_PANEL_ROW_BYTES);
+    pass_input(e, &call, K, DSC_ATTENTION_TILE, NARROW_ROW_BYTES);
+    pass_input(e, &call, V, DSC_ATTENTION_TILE, DSC_PANEL_ROW_BYTES);
+    pass_input(e, &call, DO, DSC_ATTENTION_STEP, DSC_PANEL_ROW_BYTES);
+    for (int i = K; i <= V; i++) pass_result(e, &call, i);
+    const dsc_node *pointers[] = {dsc_operand_view(e->region->templated, O).pieces[0].source, inputs[DO], inputs[LSE],
+                                  dsc_region_result(e->region, Q), shape->documents};
     for (size_t i = 0; i < DSC_COUNT(pointers); i++) dsc_pass_pointer(e, &call, pointers[i]);
     dsc_pass_operand(e, &call, DSC_WORKSPACE);
     dsc_end_arguments(e, &call);

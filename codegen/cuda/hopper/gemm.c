@@ -2,6 +2,7 @@
 #include "codegen/cuda/hopper/launch.h"
 #include "codegen/cuda/hopper/tiles.h"
 #include "ir/support/numbers.h"
+#include "ir/view.h"
 
 enum {
     TILE_M = DSC_GEMM_TILE_M,
@@ -48,9 +49,10 @@ static dsc_fallback size_fallback(const dsc_matmul_shape *shape) {
 dsc_fallback dsc_hopper_gemm_fallback(const dsc_region *region) {
     const dsc_node *matmul = region->templated;
     const dsc_matmul_shape shape = dsc_matmul_shape_of(matmul);
+    const dsc_view a = dsc_operand_view(matmul, 0);
     dsc_gemm_form form;
     if (!find_form(region, &form) || !dsc_gemm_form_exists(form)) return DSC_FALLBACK_FORM;
-    if (!suits_tma(matmul->inputs[0]) || !suits_tma(matmul->inputs[1]) || !suits_tma(region->destination))
+    if (!dsc_view_suits_tma(&a) || !suits_tma(matmul->inputs[1]) || !suits_tma(region->destination))
         return DSC_FALLBACK_UNALIGNED;
     return size_fallback(&shape);
 }
@@ -117,17 +119,27 @@ static void pass_line_scales(dsc_emitter *e, dsc_call *call, const dsc_node *fac
     dsc_pass_map(e, call, factor, layout.scales_offset, map_of(scales, box_length, 1, 0));
 }
 
+/* Each piece of A has a map of its own. Its rows may be part of longer ones. */
+static void pass_piece(dsc_emitter *e, dsc_call *call, const dsc_piece *piece) {
+    const dsc_type *source = &piece->source->type;
+    const int64_t rows = e->region->templated->inputs[0]->type.dims[0];
+    const strided_lines lines = source->scaling
+                                    ? elements_of(source)
+                                    : (strided_lines){source->dtype, piece->width, rows, 1, piece->strides[0], 0};
+    dsc_pass_map(e, call, piece->source, piece->offset * dsc_dtype_bytes(source->dtype), panel_map(lines, PANEL_ROWS));
+}
+
 static void add_call(dsc_emitter *e, const dsc_matmul_shape *shape, int width) {
-    const dsc_node *a = e->region->templated->inputs[0], *b = e->region->templated->inputs[1];
-    const dsc_node *out = e->region->destination;
+    const dsc_view a = dsc_operand_view(e->region->templated, 0);
+    const dsc_node *b = e->region->templated->inputs[1], *out = e->region->destination;
     const int64_t results = shape->grouping == DSC_GROUPED_K ? shape->groups : 1;
     const int64_t pairs =
         results * dsc_ceil_div(dsc_ceil_div(shape->m, TILE_M), CLUSTER) * dsc_ceil_div(shape->n, width);
     dsc_call call = dsc_hopper_call("hopper_gemm", pairs * CLUSTER, CLUSTER);
-    dsc_pass_map(e, &call, a, 0, panel_map(elements_of(&a->type), PANEL_ROWS));
+    for (size_t i = 0; i < a.count; i++) pass_piece(e, &call, &a.pieces[i]);
     dsc_pass_map(e, &call, b, 0, panel_map(elements_of(&b->type), PANEL_ROWS));
     dsc_pass_map(e, &call, out, 0, panel_map(rows_of(out->type.dtype, results, shape->m, shape->n), SLOT_ROWS));
-    pass_line_scales(e, &call, a, TILE_M);
+    for (size_t i = 0; i < a.count; i++) pass_line_scales(e, &call, a.pieces[i].source, TILE_M);
     pass_line_scales(e, &call, b, width);
     for (size_t i = 0; i < e->region->operands.count; i++) dsc_pass_operand(e, &call, (int32_t)i);
     dsc_end_arguments(e, &call);

@@ -30,9 +30,17 @@ DSC_INLINE float *log_sums_of(head h) {
     return (float *)h.operands->at[DSC_LSE] + (h.sequence * DSC_HEADS + h.head) * DSC_TOKENS;
 }
 
-DSC_INLINE void load_tokens(head h, int operand, i64 first, i64 count, i64 width, float *target) {
-    dsc_load_panel(target, width, DSC_DTYPE, h.operands->at[operand], index_of(h, first, width), DSC_HEADS * width,
-                   count, width);
+DSC_INLINE void load_tokens(head h, int input, i64 first, i64 count, i64 width, float *target) {
+    const i64 row = h.sequence * DSC_TOKENS + first;
+    i64 column = 0;
+#pragma GCC unroll 4 /* so that each piece's width is a constant */
+    for (int i = 0; i < DSC_MAX_PIECES && column < width; i++) {
+        const dsc_piece piece = dsc_piece_at(input, column);
+        dsc_load_panel(target + column, width, DSC_DTYPE, h.operands->at[piece.operand],
+                       piece.offset + row * piece.row_stride + h.head * piece.head_stride, piece.row_stride, count,
+                       piece.width);
+        column += piece.width;
+    }
 }
 
 DSC_INLINE void store_token(head h, int operand, i64 token, i64 width, const float *values, float factor) {
@@ -42,11 +50,16 @@ DSC_INLINE void store_token(head h, int operand, i64 token, i64 width, const flo
     for (i64 i = 0; i < width; i++) dsc_store(DSC_DTYPE, target, first + i, values[i] * factor);
 }
 
-/* Gives the queries' rows both as [query, width] and as [width, query], with zeros for those past the sequence. */
-DSC_INLINE void load_queries(head h, int operand, const queries *q, i64 width, float *rows, float *transposed) {
-    load_tokens(h, operand, q->first, q->count, width, rows);
+/* Queries past the sequence become zeros. */
+DSC_INLINE void transpose_queries(const queries *q, i64 width, float *rows, float *transposed) {
     __builtin_memset(rows + q->count * width, 0, (DSC_QUERIES - q->count) * width * sizeof *rows);
     dsc_transpose(transposed, DSC_QUERIES, rows, width, DSC_QUERIES, width);
+}
+
+/* Gives the queries' rows both as [query, width] and as [width, query]. */
+DSC_INLINE void load_queries(head h, int input, const queries *q, i64 width, float *rows, float *transposed) {
+    load_tokens(h, input, q->first, q->count, width, rows);
+    transpose_queries(q, width, rows, transposed);
 }
 
 DSC_INLINE queries queries_from(head h, i32 first) {

@@ -1,5 +1,6 @@
 /* The gradients of causal attention. One thread sums all of a head's terms, so their order is fixed. */
 #include "codegen/templates/cpu/attention.h"
+#include "codegen/templates/saved_output.h"
 
 typedef struct {
     float p[DSC_KEYS][DSC_QUERIES], ds[DSC_KEYS][DSC_QUERIES];
@@ -15,7 +16,13 @@ _Static_assert(sizeof(workspace) <= DSC_SCRATCH_BYTES, "the emitter reserves too
 DSC_INLINE void prepare(head h, const queries *q, workspace *w) {
     load_queries(h, DSC_Q, q, DSC_QK_DIM, w->q, w->q_transposed);
     load_queries(h, DSC_DO, q, DSC_V_DIM, w->d_o, w->do_transposed);
-    load_queries(h, DSC_O, q, DSC_V_DIM, w->o, w->o_transposed);
+    for (i32 i = 0; i < q->count; i++) {
+        const i64 row = h.sequence * DSC_TOKENS + q->first + i;
+#pragma omp simd
+        for (i64 c = 0; c < DSC_V_DIM; c++)
+            w->o[i * DSC_V_DIM + c] = dsc_saved_output(h.operands->at[DSC_O], row, h.head * DSC_V_DIM + c);
+    }
+    transpose_queries(q, DSC_V_DIM, w->o, w->o_transposed);
     for (i32 i = 0; i < DSC_QUERIES; i++) {
         w->log_sum[i] = i < q->count ? log_sums_of(h)[q->first + i] : 0;
         w->mean_dp[i] = 0;

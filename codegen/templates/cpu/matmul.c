@@ -8,7 +8,6 @@
 
 #define DEPTH 128 /* also the reach of an e4m3 scale */
 #define SCALED (DSC_IN_DTYPE == DSC_E4M3)
-#define READS_A_IN_PLACE (DSC_IN_DTYPE == DSC_F32 && DSC_A_K_LAST && DSC_A_LINE < 1LL << 31)
 #define SUMS_IN_PLACE (DSC_OUT_DTYPE == DSC_F32 && !DSC_HAS_EPILOGUE && !DSC_ACCUMULATE && DSC_N < 1LL << 31)
 #define SUMS_STRIDE (SUMS_IN_PLACE ? DSC_N : DSC_TILE)
 
@@ -42,13 +41,24 @@ DSC_INLINE i64 out_index(const step *s, i64 row) {
     return ((DSC_GROUPED_K ? s->group * DSC_M : 0) + s->row + row) * DSC_N + s->column;
 }
 
-DSC_INLINE i64 a_index(const step *s) { return s->row * DSC_A_LINE + s->k * DSC_A_K; }
+/* A step lies within one piece of A. */
+DSC_INLINE i64 a_index(dsc_piece piece, const step *s) {
+    return piece.offset + s->row * piece.row_stride + (s->k - piece.start) * DSC_A_K;
+}
+
+/* OpenBLAS takes 32-bit strides of at least a row's length. */
+DSC_INLINE int reads_a_in_place(dsc_piece piece) {
+    return DSC_IN_DTYPE == DSC_F32 && DSC_A_K_LAST && piece.row_stride >= piece.width && piece.row_stride < 1LL << 31;
+}
 
 DSC_INLINE void load_a(const dsc_operands *operands, const step *s, float *a) {
+    const dsc_piece piece = dsc_piece_at(0, s->k);
+    const void *source = operands->at[piece.operand];
+    if (reads_a_in_place(piece)) return;
     if (DSC_A_K_LAST)
-        dsc_load_panel(a, DEPTH, DSC_IN_DTYPE, operands->at[DSC_A], a_index(s), DSC_A_LINE, s->rows, s->depth);
+        dsc_load_panel(a, DEPTH, DSC_IN_DTYPE, source, a_index(piece, s), piece.row_stride, s->rows, s->depth);
     else
-        dsc_load_panel(a, DSC_PANEL_STRIDE, DSC_IN_DTYPE, operands->at[DSC_A], a_index(s), DSC_A_K, s->depth, s->rows);
+        dsc_load_panel(a, DSC_PANEL_STRIDE, DSC_IN_DTYPE, source, a_index(piece, s), DSC_A_K, s->depth, s->rows);
 }
 
 /* As [depth, columns]. */
@@ -71,10 +81,12 @@ DSC_INLINE void load_b(const dsc_operands *operands, const step *s, workspace *w
 }
 
 DSC_INLINE void add_scaled(const dsc_operands *operands, const step *s, const workspace *w, int adds, float *sums) {
-    const float *scales = (const float *)((const char *)operands->at[DSC_A] + DSC_A_SCALES);
+    const dsc_piece piece = dsc_piece_at(0, s->k);
+    const float *scales = (const float *)((const char *)operands->at[piece.operand] + piece.scales);
+    scales += (s->k - piece.start) / DEPTH * DSC_A_SCALE_K;
     const u32 kept = adds ? ~0u : 0;
     for (i64 r = 0; r < s->rows; r++, sums += SUMS_STRIDE) {
-        const float scale = scales[(s->row + r) / DSC_A_SCALE_LINES * DSC_A_SCALE_LINE + s->k / DEPTH * DSC_A_SCALE_K];
+        const float scale = scales[(s->row + r) / DSC_A_SCALE_LINES * DSC_A_SCALE_LINE];
 #pragma omp simd
         for (i64 c = 0; c < s->columns; c++)
             sums[c] =
@@ -85,9 +97,10 @@ DSC_INLINE void add_scaled(const dsc_operands *operands, const step *s, const wo
 DSC_INLINE void multiply_tile(const dsc_operands *operands, const step *s, workspace *w, const float *a, int adds,
                               float *sums) {
     i64 a_stride = DSC_A_K_LAST ? DEPTH : DSC_PANEL_STRIDE;
-    if (READS_A_IN_PLACE) {
-        a = (const float *)operands->at[DSC_A] + a_index(s);
-        a_stride = DSC_A_LINE;
+    const dsc_piece piece = dsc_piece_at(0, s->k);
+    if (reads_a_in_place(piece)) {
+        a = (const float *)operands->at[piece.operand] + a_index(piece, s);
+        a_stride = piece.row_stride;
     }
     dsc_multiply(s->rows, s->columns, s->depth, DSC_A_K_LAST ? DSC_AS_STORED : DSC_TRANSPOSED, a, a_stride, w->b,
                  DSC_PANEL_STRIDE, adds && !SCALED, SCALED ? w->unscaled : sums, SCALED ? DSC_TILE : SUMS_STRIDE);
@@ -119,7 +132,7 @@ DSC_INLINE void compute_column(const dsc_operands *operands, const block *b, ste
         float *sums = SUMS_IN_PLACE ? (float *)operands->at[DSC_OUT] + out_index(&s, 0) : sums_of_column[i];
         if (!SUMS_IN_PLACE && DSC_K <= DEPTH) sums = w->sums[0][0]; /* nothing to keep between steps */
         s.rows = DSC_GROUPED_M ? DSC_CLAMP(b->padding - s.row, 0, rows) : rows;
-        if (!READS_A_IN_PLACE && s.column == b->column) load_a(operands, &s, w->a[i]);
+        if (s.column == b->column) load_a(operands, &s, w->a[i]);
         if (s.depth == 0) s.rows = 0;
         if (s.rows > 0) multiply_tile(operands, &s, w, w->a[i], s.k > b->k, sums);
         if (s.k + DEPTH >= b->k_end) finish_tile(operands, &s, rows, sums);

@@ -15,7 +15,7 @@ struct Shared {
 };
 
 struct Arguments {
-    TensorMap q, k, v, o; /* boxes of 128, 128, 128 and 16 tokens */
+    TensorMap q[DSC_Q_PIECES], k[DSC_K_PIECES], v[DSC_V_PIECES], o; /* boxes of 128, 128, 128 and 16 tokens */
     float *lse;
     const int *documents;
     u32 *queue; /* starts at zero */
@@ -32,15 +32,15 @@ DSC_INLINE void produce(Shared &sh, const Arguments &args) {
         const int diagonal = TILES - 1 - work.rank;
         const int lowest = first_visible(args.documents, work.batch(), diagonal * TILE) / TILE;
         barrier_arrive_expecting(sh.q_full, sizeof sh.q);
-        load_tile(sh.q, args.q, work.at(diagonal * TILE), sh.q_full);
+        load_tile(sh.q, DSC_Q, args.q, work.at(diagonal * TILE), sh.q_full);
         for (int tile = diagonal; tile >= lowest; tile--, n++) {
             const int stage = n & 1;
             producer_wait_for(sh.k_free[stage], (n >> 1) - 1);
             barrier_arrive_expecting(sh.k_full[stage], sizeof sh.k[0]);
-            load_tile(sh.k[stage], args.k, work.at(tile * TILE), sh.k_full[stage]);
+            load_tile(sh.k[stage], DSC_K, args.k, work.at(tile * TILE), sh.k_full[stage]);
             producer_wait_for(sh.v_free[stage], (n >> 1) - 1);
             barrier_arrive_expecting(sh.v_full[stage], sizeof sh.v[0]);
-            load_tile(sh.v[stage], args.v, work.at(tile * TILE), sh.v_full[stage]);
+            load_tile(sh.v[stage], DSC_V, args.v, work.at(tile * TILE), sh.v_full[stage]);
         }
     }
 }

@@ -51,10 +51,25 @@ DSC_INLINE void arrive_once_per_warp(Barrier &b) {
     if (elected()) barrier_arrive(b);
 }
 
+/* Where a panel lies among the tensor maps of an input, which has one for each piece. */
+struct Box {
+    const TensorMap &map;
+    int column, head;
+};
+
+/* The map of a piece that all heads share has one head. */
+DSC_INLINE Box box_of(int input, const TensorMap *maps, int column, int head) {
+    const dsc_piece piece = dsc_piece_at(input, column);
+    return {maps[piece.number], column - (int)piece.start, piece.head_stride ? head : 0};
+}
+
 template <int ROW = ROW_BYTES, int PANELS, int BYTES>
-DSC_INLINE void load_tile(u8 (&tile)[PANELS][BYTES], const TensorMap &map, Position at, Barrier &full) {
+DSC_INLINE void load_tile(u8 (&tile)[PANELS][BYTES], int input, const TensorMap *maps, Position at, Barrier &full) {
 #pragma unroll
-    for (int p = 0; p < PANELS; p++) tma_load(tile[p], map, p * ROW / 2, at.head, at.token, at.batch, full);
+    for (int p = 0; p < PANELS; p++) {
+        const Box box = box_of(input, maps, p * ROW / 2, at.head);
+        tma_load(tile[p], box.map, box.column, box.head, at.token, at.batch, full);
+    }
 }
 
 /* This lane's part in moving one k-step of a warp's 16 x 64 fragment to or from 16 rows of a panel. */

@@ -16,9 +16,13 @@ DSC_INLINE int find_end_step(const int *documents, int batch, int tile) {
     return dead;
 }
 
-template <int PANELS, int ROW = ROW_BYTES> DSC_INLINE void prefetch_tile(const TensorMap &map, Position at) {
+template <int PANELS, int ROW = ROW_BYTES>
+DSC_INLINE void prefetch_tile(int input, const TensorMap *maps, Position at) {
 #pragma unroll
-    for (int p = 0; p < PANELS; p++) tma_prefetch(map, p * ROW / 2, at.head, at.token, at.batch);
+    for (int p = 0; p < PANELS; p++) {
+        const Box box = box_of(input, maps, p * ROW / 2, at.head);
+        tma_prefetch(box.map, box.column, box.head, at.token, at.batch);
+    }
 }
 
 DSC_INLINE void wait_for_place_in_ring(const Arguments &args, int flat_head) {
@@ -40,23 +44,23 @@ DSC_INLINE void produce(Shared &sh, const Arguments &args) {
         }
         const Work work(item);
         const int tile = work.rank, end_step = find_end_step(args.documents, work.batch(), tile);
-        prefetch_tile<K_PANELS, NARROW_ROW_BYTES>(args.k, work.at(tile * TILE));
-        prefetch_tile<V_PANELS>(args.v, work.at(tile * TILE));
+        prefetch_tile<K_PANELS, NARROW_ROW_BYTES>(DSC_K, args.k, work.at(tile * TILE));
+        prefetch_tile<V_PANELS>(DSC_V, args.v, work.at(tile * TILE));
         wait_for_place_in_ring(args, work.flat_head);
         for (int step = 2 * tile; step < end_step; step++, n++) {
             const int stage = n & 1;
             Barrier &full = sh.step_full[stage];
             producer_wait_for(sh.step_free[stage], (n >> 1) - 1);
             barrier_arrive_expecting(full, sizeof sh.q[0] + sizeof sh.d_o[0] + sizeof(RowFacts));
-            load_tile(sh.q[stage], args.q, work.at(step * HALF), full);
-            load_tile(sh.d_o[stage], args.d_o, work.at(step * HALF), full);
+            load_tile(sh.q[stage], DSC_Q, args.q, work.at(step * HALF), full);
+            load_tile(sh.d_o[stage], DSC_DO, args.d_o, work.at(step * HALF), full);
             load_bytes(&sh.facts[stage], &args.workspace->facts[work.flat_head][step], sizeof(RowFacts), full);
             if (step == 2 * tile) { /* after the first step, whose stage comes free sooner */
                 producer_wait_for(sh.kv_free, round - 1);
                 sh.item = item, sh.end_step = end_step;
                 barrier_arrive_expecting(sh.kv_full, sizeof sh.k + sizeof sh.v);
-                load_tile<NARROW_ROW_BYTES>(sh.k, args.k, work.at(tile * TILE), sh.kv_full);
-                load_tile(sh.v, args.v, work.at(tile * TILE), sh.kv_full);
+                load_tile<NARROW_ROW_BYTES>(sh.k, DSC_K, args.k, work.at(tile * TILE), sh.kv_full);
+                load_tile(sh.v, DSC_V, args.v, work.at(tile * TILE), sh.kv_full);
             }
         }
     }

@@ -38,8 +38,10 @@ static_assert(sizeof(Workspace) <= DSC_WORKSPACE_BYTES, "as the emitter has it")
 
 /* Of both kernels. */
 struct Arguments {
-    TensorMap q, k, v, d_o, dk, dv; /* boxes of 64, 128, 128, 64, 16 and 16 tokens; k's are narrow panels */
-    const bf16 *o_rows, *d_o_rows;
+    /* Boxes of 64, 128, 128, 64, 16 and 16 tokens; k's are narrow panels. */
+    TensorMap q[DSC_Q_PIECES], k[DSC_K_PIECES], v[DSC_V_PIECES], d_o[DSC_DO_PIECES], dk, dv;
+    const void *o_rows;
+    const bf16 *d_o_rows;
     const float *lse;
     bf16 *dq;
     const int *documents;
@@ -54,9 +56,26 @@ template <int DIM, class T> DSC_INLINE T *row_of(T *tensor, Position at) {
 DSC_INLINE float low_half(u32 pair) { return dsc_from_bits(pair << 16); }
 DSC_INLINE float high_half(u32 pair) { return dsc_from_bits(pair & 0xffff0000u); }
 
+/* One sixteenth of a head's row of O, as pairs of BF16. In E5M6, that row is one block with one scale. */
+DSC_INLINE uint4 output_part(const Arguments &args, Position at, int part) {
+#ifdef DSC_E5M6_ROW
+    const u8 *row = (const u8 *)args.o_rows + (i64)(at.batch * TOKENS + at.token) * DSC_E5M6_ROW;
+    const int eighth = at.head * (V_DIM / 8) + part;
+    const u64 high_bits = __ldg((const u64 *)row + eighth);
+    const u32 low_bits = __ldg((const u32 *)(row + DSC_E5M6_LOW_BITS) + eighth);
+    const float scale = __ldg((const float *)(row + DSC_E5M6_SCALES) + at.head);
+    float x[8];
+#pragma unroll
+    for (int j = 0; j < 8; j++) x[j] = dsc_from_e5m6((u8)(high_bits >> 8 * j) << 4 | (low_bits >> 4 * j & 15)) * scale;
+    return {pack_bf16(x[0], x[1]), pack_bf16(x[2], x[3]), pack_bf16(x[4], x[5]), pack_bf16(x[6], x[7])};
+#else
+    return __ldg((const uint4 *)row_of<V_DIM>((const bf16 *)args.o_rows, at) + part);
+#endif
+}
+
 /* One sixteenth of a row's dO . O. */
 DSC_INLINE float partial_delta(const Arguments &args, Position at, int part) {
-    const uint4 a = __ldg((const uint4 *)row_of<V_DIM>(args.o_rows, at) + part);
+    const uint4 a = output_part(args, at, part);
     const uint4 b = __ldg((const uint4 *)row_of<V_DIM>(args.d_o_rows, at) + part);
     const u32 x[4] = {a.x, a.y, a.z, a.w}, y[4] = {b.x, b.y, b.z, b.w};
     float dot = 0;

@@ -3,10 +3,12 @@
 #include "codegen/templates/cuda/hopper/gemm_tiles.cuh"
 
 DSC_INLINE void load_factors(const Arguments &args, const Tile &tile, int k, int b_group, Factors &to, Barrier &full) {
+    const dsc_piece piece = dsc_piece_at(0, k);
+    const int a_k = k - (int)piece.start;
 #pragma unroll
     for (int i = 0; i < A_PANELS; i++) {
         const int m = tile.row + 64 * i;
-        tma_load(to.a[i], args.a, DSC_A_TRANSPOSED ? m : k, DSC_A_TRANSPOSED ? k : m, 0, full);
+        tma_load(to.a[i], args.a[piece.number], DSC_A_TRANSPOSED ? m : a_k, DSC_A_TRANSPOSED ? a_k : m, 0, full);
     }
 #pragma unroll
     for (int i = 0; i < B_PANELS; i++) {
@@ -37,7 +39,8 @@ DSC_INLINE void load_stage(const Arguments &args, const Tile &tile, int k, Facto
     load_factors(args, tile, k, b_group, factors, full);
     int bytes = sizeof factors; /* includes zero fill, and the panels that the other block sends */
     if (FP8) {
-        tma_load(scales.a, args.a_scales, tile.row, k / 128, 0, full);
+        const dsc_piece piece = dsc_piece_at(0, k);
+        tma_load(scales.a, args.a_scales[piece.number], tile.row, (k - (int)piece.start) / 128, 0, full);
         bytes += sizeof scales.a;
     }
     if (B_SCALED_BY_LINE) {

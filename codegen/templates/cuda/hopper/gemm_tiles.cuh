@@ -32,7 +32,7 @@ static_assert(DSC_BAND % CLUSTER == 0, "a band holds whole clusters");
 
 /* Every tensor map has three dimensions. The last is the group, so that a tile cannot reach into the next one. */
 struct Arguments {
-    TensorMap a, b, out, a_scales, b_scales;
+    TensorMap a[DSC_A_PIECES], b, out, a_scales[DSC_A_PIECES], b_scales;
     dsc_operands operands;
 };
 

@@ -1,6 +1,7 @@
 /* The gradients of causal attention. Each has a call of its own that recomputes the scores, so that one block sums all
  * the terms of an element, in a fixed order and without atomics. The workspace holds dO . O, laid out as lse is. */
 #include "codegen/templates/cuda/portable/heads.cuh"
+#include "codegen/templates/saved_output.h"
 
 /* The mean of dP under P is dO . O. */
 extern "C" __global__ void __launch_bounds__(DSC_THREADS) attention_means(const __grid_constant__ Arguments args) {
@@ -8,12 +9,12 @@ extern "C" __global__ void __launch_bounds__(DSC_THREADS) attention_means(const 
 #pragma unroll 1
     for (int i = 0; i < OWN; i++) {
         const int query = job.first + own_row(i), lane = threadIdx.x % ACROSS;
-        const i64 first = index_of(job, query, DSC_V_DIM);
+        const i64 row = job.sequence * DSC_TOKENS + query;
         float sum = 0;
 #pragma unroll 1
         for (i64 c = lane; c < DSC_V_DIM && query < DSC_TOKENS; c += ACROSS)
-            sum += dsc_load(DSC_DTYPE, args.operands.at[DSC_DO], first + c) *
-                   dsc_load(DSC_DTYPE, args.operands.at[DSC_O], first + c);
+            sum += element_of(job, DSC_DO, query, c) *
+                   dsc_saved_output(args.operands.at[DSC_O], row, job.head * DSC_V_DIM + c);
         sum = row_sum(sum);
         if (query < DSC_TOKENS && lane == 0) ((float *)args.workspace)[statistic_of(job, query)] = sum;
     }

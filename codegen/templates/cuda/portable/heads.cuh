@@ -50,13 +50,31 @@ DSC_INLINE bool sees(const Job &job, int query, int key) {
     return query < DSC_TOKENS && key <= query && key >= earliest_key(job, query);
 }
 
+DSC_INLINE float element_of(const Job &job, int input, i64 token, i64 column) {
+    const dsc_piece piece = dsc_piece_at(input, column);
+    const i64 row = job.sequence * DSC_TOKENS + token;
+    return dsc_load(DSC_DTYPE, job.operands.at[piece.operand],
+                    piece.offset + row * piece.row_stride + job.head * piece.head_stride + column - piece.start);
+}
+
+/* One head of an input from a token and a column on, as an operand whose lines are its tokens or else its columns. */
+template <bool LINES_ARE_TOKENS> struct Head {
+    static constexpr bool K_IS_CONTIGUOUS = LINES_ARE_TOKENS;
+    const Job &job;
+    int input, token;
+    i64 column;
+    int lines;
+
+    __device__ __forceinline__ float at(int line, i64 k) const {
+        return element_of(job, input, token + (LINES_ARE_TOKENS ? line : k), column + (LINES_ARE_TOKENS ? k : line));
+    }
+};
+
 /* The dot products of the job's tokens in one tensor with a tile of tokens, from `other` on, in another. */
 template <i64 WIDTH>
 DSC_INLINE void add_dots(Sums &sums, Shared &shared, const Job &job, int own_tensor, int other_tensor, int other) {
-    typedef Factor<DSC_DTYPE, DSC_HEADS * WIDTH, 1> Tokens;
-    multiply(sums, shared.panels,
-             Tokens{job.operands.at[own_tensor], index_of(job, job.first, WIDTH), in_tile(job.first, DSC_TOKENS)},
-             Tokens{job.operands.at[other_tensor], index_of(job, other, WIDTH), in_tile(other, DSC_TOKENS)}, 0, WIDTH);
+    multiply(sums, shared.panels, Head<true>{job, own_tensor, job.first, 0, in_tile(job.first, DSC_TOKENS)},
+             Head<true>{job, other_tensor, other, 0, in_tile(other, DSC_TOKENS)}, 0, WIDTH);
 }
 
 /* The block's slice of a result that is WIDTH wide. */
@@ -71,9 +89,8 @@ template <i64 WIDTH> struct Slice {
         spread(shared.weights, weights);
 #pragma unroll
         for (int t = 0; t < TILES; t++) {
-            const Factor<DSC_DTYPE, 1, DSC_HEADS *WIDTH> tokens = {
-                job.operands.at[tensor], index_of(job, other, WIDTH) + start(t), in_tile(start(t), WIDTH)};
-            multiply(sums[t], shared.panels, Factor<DSC_F32, PITCH, 1>{shared.weights, 0, DSC_TILE}, tokens, 0,
+            const Head<false> tokens = {job, tensor, other, start(t), in_tile(start(t), WIDTH)};
+            multiply(sums[t], shared.panels, Factor<DSC_F32, 1>{shared.weights, 0, PITCH, DSC_TILE}, tokens, 0,
                      in_tile(other, DSC_TOKENS));
         }
     }

@@ -28,31 +28,43 @@ DSC_INLINE bool find_job(const dsc_operands &operands, Job &job) {
     return true;
 }
 
-/* The scale of one line of factor F. A line past the last, whose sums are dropped, takes the last one's. */
-#define SCALE_OF(F, line, lines, k)                                                                                    \
-    ((const float *)((const char *)operands.at[F] +                                                                    \
-                     F##_SCALES))[job.group * F##_SCALE_GROUP +                                                        \
-                                  DSC_MIN(line, lines - 1) / F##_SCALE_LINES * F##_SCALE_LINE +                        \
-                                  (k) / SCALE_REACH * F##_SCALE_K]
+/* The scale of one line of operand F. A line past the last, whose sums are dropped, takes the last one's. */
+#define SCALE_OF(F, scales, line, lines, k)                                                                            \
+    ((const float *)(scales))[job.group * F##_SCALE_GROUP +                                                            \
+                              DSC_MIN(line, lines - 1) / F##_SCALE_LINES * F##_SCALE_LINE +                            \
+                              (k) / SCALE_REACH * F##_SCALE_K]
 
-DSC_INLINE void sum_tile(const dsc_operands &operands, const Job &job, Panels &panels, Sums &sums) {
-    const Factor<DSC_IN_DTYPE, DSC_A_LINE, DSC_A_K> a = {operands.at[DSC_A], job.row * DSC_A_LINE,
-                                                         in_tile(job.row, DSC_M)};
-    const Factor<DSC_IN_DTYPE, DSC_B_LINE, DSC_B_K> b = {
-        operands.at[DSC_B], job.group * DSC_B_GROUP + job.column * DSC_B_LINE, in_tile(job.column, DSC_N)};
+DSC_INLINE void add_piece(const dsc_operands &operands, const Job &job, dsc_piece piece, Panels &panels, Sums &sums) {
+    const i64 begin = DSC_MAX(job.k, piece.start), end = DSC_MIN(job.k_end, piece.start + piece.width);
+    const Factor<DSC_IN_DTYPE, DSC_A_K> a = {operands.at[piece.operand],
+                                             piece.offset + job.row * piece.row_stride - piece.start * DSC_A_K,
+                                             piece.row_stride, in_tile(job.row, DSC_M)};
+    const Factor<DSC_IN_DTYPE, DSC_B_K> b = {operands.at[DSC_B], job.group * DSC_B_GROUP + job.column * DSC_B_LINE,
+                                             DSC_B_LINE, in_tile(job.column, DSC_N)};
 #if DSC_IN_DTYPE == DSC_E4M3
+    const char *all_a_scales = (const char *)a.base + piece.scales, *all_b_scales = (const char *)b.base + DSC_B_SCALES;
 #pragma unroll 1
-    for (i64 k = job.k; k < job.k_end; k += SCALE_REACH) {
+    for (i64 k = begin; k < end; k += SCALE_REACH) {
         Sums unscaled = {};
-        multiply(unscaled, panels, a, b, k, DSC_MIN(k + SCALE_REACH, job.k_end));
+        multiply(unscaled, panels, a, b, k, DSC_MIN(k + SCALE_REACH, end));
         float a_scales[OWN], b_scales[OWN];
-        EACH_OWN(i) a_scales[i] = SCALE_OF(DSC_A, job.row + own_row(i), DSC_M, k);
-        EACH_OWN(j) b_scales[j] = SCALE_OF(DSC_B, job.column + own_column(j), DSC_N, k);
+        EACH_OWN(i) a_scales[i] = SCALE_OF(DSC_A, all_a_scales, job.row + own_row(i), DSC_M, k - piece.start);
+        EACH_OWN(j) b_scales[j] = SCALE_OF(DSC_B, all_b_scales, job.column + own_column(j), DSC_N, k);
         EACH_OWN(i) EACH_OWN(j) sums[i][j] += unscaled[i][j] * (a_scales[i] * b_scales[j]);
     }
 #else
-    multiply(sums, panels, a, b, job.k, job.k_end);
+    multiply(sums, panels, a, b, begin, end);
 #endif
+}
+
+DSC_INLINE void sum_tile(const dsc_operands &operands, const Job &job, Panels &panels, Sums &sums) {
+    i64 k = 0;
+#pragma unroll
+    for (int i = 0; i < DSC_A_PIECES; i++) {
+        const dsc_piece piece = dsc_piece_at(0, k);
+        add_piece(operands, job, piece, panels, sums);
+        k += piece.width;
+    }
 }
 
 extern "C" __global__ void __launch_bounds__(DSC_THREADS) matmul(const __grid_constant__ Arguments args) {

@@ -19,22 +19,26 @@ struct __align__(16) Panels {
     float a[STEP][PITCH], b[STEP][PITCH];
 };
 
-/* A factor of a product. Lines are rows of A or columns of B; those from `lines` on count as zero. */
-template <int DTYPE, i64 LINE_STRIDE, i64 K_STRIDE> struct Factor {
+/* An operand of a product. Lines are rows of A or columns of B; those from `lines` on count as zero. */
+template <int DTYPE, i64 K_STRIDE> struct Factor {
+    static constexpr bool K_IS_CONTIGUOUS = K_STRIDE == 1;
     const void *base;
-    i64 first;
+    i64 first, line_stride;
     int lines;
 
-    /* Neighbouring threads read neighbouring elements, whichever axis is contiguous. */
-    __device__ __forceinline__ void stage(float (&panel)[STEP][PITCH], i64 from, int depth) const {
-#pragma unroll 4
-        for (int i = threadIdx.x; i < STEP * DSC_TILE; i += DSC_THREADS) {
-            const int line = K_STRIDE == 1 ? i / STEP : i % DSC_TILE, k = K_STRIDE == 1 ? i % STEP : i / DSC_TILE;
-            const i64 index = first + line * LINE_STRIDE + (from + k) * K_STRIDE;
-            panel[k][line] = line < lines && k < depth ? dsc_load(DTYPE, base, index) : 0;
-        }
+    __device__ __forceinline__ float at(int line, i64 k) const {
+        return dsc_load(DTYPE, base, first + line * line_stride + k * K_STRIDE);
     }
 };
+
+/* Neighbouring threads read neighbouring elements, whichever axis is contiguous. */
+template <class F> DSC_INLINE void stage(const F &factor, float (&panel)[STEP][PITCH], i64 from, int depth) {
+#pragma unroll 4
+    for (int i = threadIdx.x; i < STEP * DSC_TILE; i += DSC_THREADS) {
+        const int line = F::K_IS_CONTIGUOUS ? i / STEP : i % DSC_TILE, k = F::K_IS_CONTIGUOUS ? i % STEP : i / DSC_TILE;
+        panel[k][line] = line < factor.lines && k < depth ? factor.at(line, from + k) : 0;
+    }
+}
 
 DSC_INLINE int own_row(int i) { return threadIdx.x / ACROSS * OWN + i; }
 DSC_INLINE int own_column(int j) { return threadIdx.x % ACROSS * OWN + j; }
@@ -49,8 +53,8 @@ template <class A, class B> DSC_INLINE void multiply(Sums &sums, Panels &panels,
     for (i64 from = begin; from < end; from += STEP) {
         const int depth = (int)DSC_MIN(end - from, STEP);
         __syncthreads();
-        a.stage(panels.a, from, depth);
-        b.stage(panels.b, from, depth);
+        stage(a, panels.a, from, depth);
+        stage(b, panels.b, from, depth);
         __syncthreads();
         if (!has_sums) continue;
 #pragma unroll 4
