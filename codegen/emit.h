@@ -44,6 +44,9 @@ void dsc_add_call(dsc_emitter *e, const char *entry, int64_t grid_x, int64_t gri
  * It gives the value to store or accumulate, before the rounding to the destination's dtype. It may read memory, so
  * call it only at positions inside the result. `group` counts only for DSC_GROUPED_K. */
 dsc_status dsc_emit_epilogue(dsc_emitter *e);
+/* For CUDA, and an even number of columns: the same for columns 2 * pair and the next, which share their loads.
+ *     DSC_INLINE float2 dsc_pair_epilogue(operands, float first, float second, i64 group, i64 row, i64 pair); */
+dsc_status dsc_emit_pair_epilogue(dsc_emitter *e);
 
 /* Definitions for the templates of both targets, listed in codegen/definitions.c. */
 dsc_status dsc_define_matmul(dsc_emitter *e); /* the epilogue too */

@@ -48,6 +48,12 @@ foreach(name template_matmul template_attention template_views template_indexing
   dsc_gpu_test(${name} $<TARGET_FILE:unit_${name}>)
 endforeach()
 
+# From 8.9 on, kernels convert to and from FP8 in hardware. The tests above cover the conversions of older cards.
+foreach(name fused_loops fp8_division)
+  dsc_stand_in_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda} DSC_STAND_IN_CAPABILITY=8.9)
+  dsc_gpu_test(${name} $<TARGET_FILE:unit_${name}>)
+endforeach()
+
 # The stand-in is slow, so it takes only part of what a GPU does.
 dsc_stand_in_test(NAME cuda.fixtures COMMAND unit_fixtures fp32_* ${on_cuda})
 dsc_gpu_test(fixtures $<TARGET_FILE:unit_fixtures>)

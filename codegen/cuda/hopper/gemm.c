@@ -153,6 +153,7 @@ dsc_status dsc_hopper_emit_gemm(dsc_emitter *e) {
     const int width = e->target->gemm_width ? e->target->gemm_width : dsc_choose_gemm_width(form.factors, &shape);
     const dsc_gemm_tiles tiles = dsc_choose_gemm_tiles(form.factors, &shape, width);
     DSC_TRY(dsc_define_matmul(e));
+    DSC_TRY(dsc_emit_pair_epilogue(e));
     dsc_define(e, "DSC_A_TRANSPOSED", form.factors == DSC_BF16_WEIGHT_GRADIENT);
     dsc_define(e, "DSC_B_TRANSPOSED",
                form.factors == DSC_BF16_WEIGHT_GRADIENT || form.factors == DSC_BF16_INPUT_GRADIENT);

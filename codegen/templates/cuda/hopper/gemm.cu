@@ -1,7 +1,7 @@
 /* Dense and grouped matmuls in FP8 and BF16. One persistent block runs on each multiprocessor, and takes tiles of
  * 128 x DSC_TILE_N. Edges need no code: TMA loads zeros outside a tensor and drops stores outside it.
  *
- * Expects dsc_define_matmul, and:
+ * Expects dsc_define_matmul, dsc_emit_pair_epilogue, and:
  *   DSC_A_TRANSPOSED, DSC_B_TRANSPOSED   BF16 only: K is not the factor's contiguous axis
  *   DSC_TILE_N         128, 192 or 256
  *   DSC_SLOTS          2 KB output buffers for each warp; the rest of DSC_SHARED_BYTES becomes stages

@@ -5,10 +5,12 @@
  * place of the clamp would make each load wait for the one before. */
 DSC_INLINE void apply_epilogue(const Arguments &args, float *sums, int group, int top, int left) {
 #pragma unroll
-    for (int i = 0; i < SLOT_COLUMNS / 2; i++) {
-        const int row = top + fragment_row(i), column = left + fragment_column(i);
-        sums[i] = dsc_epilogue(&args.operands, sums[i], group, DSC_M % TILE_M ? min(row, DSC_M - 1) : row,
-                               DSC_N % TILE_N ? min(column, DSC_N - 1) : column);
+    for (int i = 0; i < SLOT_COLUMNS / 2; i += 2) {
+        const int row = top + fragment_row(i), pair = left / 2 + fragment_column(i) / 2;
+        const float2 values =
+            dsc_pair_epilogue(&args.operands, sums[i], sums[i + 1], group, DSC_M % TILE_M ? min(row, DSC_M - 1) : row,
+                              DSC_N % TILE_N ? min(pair, DSC_N / 2 - 1) : pair);
+        sums[i] = values.x, sums[i + 1] = values.y;
     }
 }
 
