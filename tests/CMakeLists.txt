@@ -15,6 +15,11 @@ function(dsc_test)
   set(environment DSC_CACHE=${DSC_TEST_CACHE} DSC_POISON=1 OMP_WAIT_POLICY=passive ${TEST_ENVIRONMENT})
   set_tests_properties(${TEST_NAME} PROPERTIES
     LABELS "${TEST_LABELS}" ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+  if("gpu" IN_LIST TEST_LABELS) # gpu-check runs these too
+    set_property(GLOBAL APPEND PROPERTY DSC_GPU_TESTS ${TEST_NAME})
+    set_property(GLOBAL PROPERTY DSC_COMMAND_OF_${TEST_NAME} ${TEST_COMMAND})
+    set_property(GLOBAL PROPERTY DSC_ENVIRONMENT_OF_${TEST_NAME} ${TEST_ENVIRONMENT})
+  endif()
 endfunction()
 
 # Each unit/<name>.c is a cmocka program.

@@ -5,11 +5,12 @@ peer is that arithmetic, which only tries out this script.
 """
 
 import argparse
-import itertools
 import json
+import math
 import random
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -24,13 +25,15 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("dsc")
 parser.add_argument("--target", choices=["cuda", "cpu"], default="cuda")
 parser.add_argument("--launches", type=int, default=1000, help="timed ones, after as many to heat the card")
+parser.add_argument("--seconds", type=float, default=math.inf, help="start no case after so long")
 args = parser.parse_args()
 on_gpu = args.target == "cuda"
+deadline = time.monotonic() + args.seconds
 TOLERANCE = 1 / 64  # in relative L2, as in dsc's self-check
 
 # Experts (0 for a dense layer), tokens of each, and a weight's outputs and inputs: those of v3-slice.
-LAYERS = [(0, 4096, 24576, 1536), (0, 4096, 32768, 512), (0, 4096, 7168, 16384), (0, 4096, 4096, 7168)]
-LAYERS += [(0, 4096, 7168, 2048), (16, 2048, 4096, 7168), (16, 2048, 7168, 2048)]
+LAYERS = [(0, 4096, 4096, 7168), (0, 4096, 7168, 2048), (0, 4096, 24576, 1536), (16, 2048, 7168, 2048)]
+LAYERS += [(0, 4096, 7168, 16384), (0, 4096, 32768, 512), (16, 2048, 4096, 7168)]
 TOKENS, HEADS, DOCUMENTS = 4096, 128, 4
 if not on_gpu:
     LAYERS, TOKENS, HEADS = [(0, 128, 256, 128), (2, 128, 256, 128)], 128, 2
@@ -42,7 +45,9 @@ def run_dsc(text):
         tensors, trace = Path(folder, "tensors.safetensors"), Path(folder, "trace.json")
         command = [args.dsc, "opt", "-", "--run", "--target", args.target, "--precision", "fp32"]
         command += ["--dump-tensors", tensors, "--repeat", str(2 * args.launches), "--trace", trace]
-        subprocess.run(command, input=text, text=True, check=True, stdout=subprocess.DEVNULL)
+        process = subprocess.run(command, input=text, text=True, check=False, capture_output=True)
+        if process.returncode:
+            raise RuntimeError(f"dsc ended with status {process.returncode}: {process.stderr[-1000:]}")
         runs = [event for event in json.loads(trace.read_text())["traceEvents"] if event["name"] == "forward"]
         seconds = (runs[-1]["ts"] + runs[-1]["dur"] - runs[-args.launches]["ts"]) / 1e6 / args.launches
         return load_file(tensors, device=args.target), seconds
@@ -61,7 +66,7 @@ def time_peer(call):
 def check(who, got, expected):
     error = (got.float() - expected).norm() / expected.norm()
     if not error <= TOLERANCE:
-        raise SystemExit(f"{who} is off by {error:.3g}")
+        raise ValueError(f"{who} is off by {error:.3g}")
 
 
 def quantize(matrix, height):
@@ -175,21 +180,43 @@ def compare_attention(is_backward, starts=()):
     return flops, seconds, time_peer(peer)
 
 
-def report(name, flops, seconds, peer_seconds):
+def report(name, compare, *arguments):
+    """Gives dsc's FLOP/s and its ratio to the peer's. A case that fails is named, and the others still run."""
+    if time.monotonic() > deadline:
+        unstarted.append(name)
+        return None, None
+    try:
+        flops, seconds, peer_seconds = compare(*arguments)
+    except (ValueError, RuntimeError) as error:
+        failed.append(name)
+        print(f"{name:44} FAILED: {error}", flush=True)
+        return None, None
     peer = f"{flops / peer_seconds / 1e12:9.4g} {peer_seconds / seconds:6.2f}x" if peer_seconds else ""
     print(f"{name:44} {flops / seconds / 1e12:9.4g} {peer}", flush=True)
     return flops / seconds, peer_seconds / seconds if peer_seconds else None
 
 
+def report_layer(layer):
+    for kind in ("Fprop", "Dgrad", "Wgrad"):
+        _, ratio = report(f"{kind} {layer}", compare_product, kind, *layer)
+        if ratio:
+            ratios["Wgrad" if kind == "Wgrad" else "Fprop and Dgrad"].append(ratio)
+
+
 print(f"{torch.cuda.get_device_name() if on_gpu else 'CPU'}, PyTorch {torch.__version__}: TFLOP/s of dsc and the peer")
-ratios = defaultdict(list)
-for kind, layer in itertools.product(["Fprop", "Dgrad", "Wgrad"], LAYERS):
-    _, ratio = report(f"{kind} {layer}", *compare_product(kind, *layer))
-    ratios["Wgrad" if kind == "Wgrad" else "Fprop and Dgrad"].append(ratio)
-report("attention", *compare_attention(False))
-unpacked, _ = report("attention backward", *compare_attention(True))
+ratios, failed, unstarted = defaultdict(list), [], []
+# One of each kind comes first, in case the time runs out.
+report_layer(LAYERS[0])
+report("attention", compare_attention, False)
+unpacked, _ = report("attention backward", compare_attention, True)
+for layer in LAYERS[1:]:
+    report_layer(layer)
 cuts = sorted(random.Random(0).sample(range(1, TOKENS), DOCUMENTS - 1))
-packed, _ = report(f"the same, with documents cut at {cuts}", *compare_attention(True, cuts))
+packed, _ = report(f"attention backward, documents cut at {cuts}", compare_attention, True, cuts)
 for kind, values in ratios.items():
-    print(f"{kind}: {statistics.geometric_mean(values):.2f}x the peer, as a geometric mean")
-print(f"Attention backward on documents: {packed / unpacked:.2f}x its FLOP/s without")
+    print(f"{kind}: {statistics.geometric_mean(values):.2f}x the peer, as a geometric mean of {len(values)}")
+if packed and unpacked:
+    print(f"Attention backward on documents: {packed / unpacked:.2f}x its FLOP/s without")
+if unstarted:
+    print(f"No time was left for {len(unstarted)} of the cases")
+sys.exit(0 if ratios and not failed else 1)

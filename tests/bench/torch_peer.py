@@ -1,4 +1,5 @@
-"""Trains a Hugging Face folder in PyTorch for training.py, and prints one JSON object.
+"""Trains a Hugging Face folder in PyTorch for training.py, and prints one JSON object. If the folder has only a config,
+it first draws the weights and saves them there.
 
 The set-up favours the peer: cuDNN attention, fused AdamW, no recomputation, no balance loss, and on a GPU weights,
 gradients and moments in BF16 with no FP32 copy. Its clock starts after the imports and the weights' loading.
@@ -11,10 +12,10 @@ from pathlib import Path
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("folder")
+parser.add_argument("folder", type=Path)
 parser.add_argument("data", type=Path, help="a sequence of ids a line")
 parser.add_argument("--target", choices=["cuda", "cpu"], required=True)
 parser.add_argument("--experts", choices=["grouped_mm", "eager"], required=True)
@@ -26,12 +27,18 @@ args = parser.parse_args()
 on_gpu = args.target == "cuda"
 
 ids = torch.tensor([[int(word) for word in line.split()] for line in args.data.open()], device=args.target)
-model = AutoModelForCausalLM.from_pretrained(
-    args.folder,
-    dtype=torch.bfloat16 if on_gpu else torch.float32,
-    attn_implementation="sdpa",
-    experts_implementation=args.experts,
-)
+options = {
+    "dtype": torch.bfloat16 if on_gpu else torch.float32,
+    "attn_implementation": "sdpa",
+    "experts_implementation": args.experts,
+}
+if any(args.folder.glob("*.safetensors")):
+    model = AutoModelForCausalLM.from_pretrained(args.folder, **options)
+else:
+    torch.manual_seed(0)
+    with torch.device(args.target):
+        model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(args.folder), **options)
+    model.save_pretrained(args.folder)
 model.to(args.target).train()
 optimizer = torch.optim.AdamW(model.parameters(), lr=args.lr, betas=(0.9, 0.95), weight_decay=0.1, fused=True)
 backends = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]

@@ -1,7 +1,7 @@
 """Trains one spec in dsc and in PyTorch, eager and compiled, from the same weights on the same random tokens.
 
-Each run's first loss and gradient norm must match eager PyTorch's, or no time is reported. A rate is the median of the
-later half of the steps, the optimizer included. Kernel caches start empty. It needs torch and transformers.
+Each run's first loss and gradient norm must match the first PyTorch run's, or no time is reported. A rate is the median
+of the later half of the steps, the optimizer included. Kernel caches start empty. It needs torch and transformers.
 """
 
 import argparse
@@ -21,6 +21,7 @@ parser.add_argument("spec")
 parser.add_argument("--target", choices=["cuda", "cpu"], default="cuda")
 parser.add_argument("--steps", type=int, default=40)
 parser.add_argument("--experts", choices=["grouped_mm", "eager"], default="grouped_mm", help="the peer's form of them")
+parser.add_argument("--quick", action="store_true", help="only FP8 and compiled PyTorch, with the caches as they are")
 args = parser.parse_args()
 on_gpu = args.target == "cuda"
 RATE = "1e-5"  # so low that routing stays as even as it starts
@@ -36,7 +37,7 @@ def run_dsc(folder, precision, steps, *flags):
     with tempfile.TemporaryDirectory(dir=folder) as parent:
         run = Path(parent, "run")
         command = [args.dsc, "train", args.spec, "--target", args.target, "--precision", precision, "--lr", RATE]
-        command += ["--data", folder / "data.ids", "--steps", str(steps), "-o", run, *flags]
+        command += ["--data", folder / "data.ids", "--steps", str(steps), "--no-checkpoint", "-o", run, *flags]
         started, first_step_s, messages = time.perf_counter(), None, ""
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             for line in process.stderr:
@@ -45,8 +46,6 @@ def run_dsc(folder, precision, steps, *flags):
                     first_step_s = time.perf_counter() - started
         if process.returncode:
             raise SystemExit(messages)
-        if not (folder / "weights").exists():
-            output_of(args.dsc, "export", run, "--precision", "bf16", "-o", folder / "weights")
         return {"first_step_s": first_step_s, "steps": [json.loads(line) for line in (run / "metrics.jsonl").open()]}
 
 
@@ -62,7 +61,7 @@ def checked_rate(name, result, reference):
     for key, tolerance in TOLERANCES.items():
         got, expected = result["steps"][0][key], reference["steps"][0][key]
         if not abs(got / expected - 1) <= tolerance:
-            raise SystemExit(f"{name}: the first {key} is {got}, and eager PyTorch's is {expected}")
+            raise SystemExit(f"{name}: the first {key} is {got}, and PyTorch's is {expected}")
     return statistics.median(step["tokens_per_s"] for step in result["steps"][args.steps // 2 :])
 
 
@@ -74,19 +73,25 @@ with tempfile.TemporaryDirectory() as name:
     with (work / "data.ids").open("w") as data:
         for _ in range(args.steps * train["global_batch"]):
             print(*draw.choices(range(vocab), k=train["seq_len"] + 1), file=data)
-    os.environ.update(TORCHINDUCTOR_CACHE_DIR=str(work / "inductor"), CUDA_CACHE_PATH=str(work / "driver"))
-    first_steps, results = {}, {}
-    for precision in precisions:
-        os.environ["DSC_CACHE"] = str(work / precision)
-        first_steps[f"dsc {precision}"] = [run_dsc(work, precision, 1)["first_step_s"] for _ in ("cold", "warm")]
+    (work / "weights").mkdir()
+    output_of(args.dsc, "spec", args.spec, "--hf-config", "-o", work / "weights" / "config.json")
+    first_steps, peers, results = {}, {}, {}
+    if not args.quick:
+        os.environ.update(TORCHINDUCTOR_CACHE_DIR=str(work / "inductor"), CUDA_CACHE_PATH=str(work / "driver"))
+        peers["PyTorch eager"] = run_peer(work, args.steps)
+    compiled = peers["PyTorch compiled"] = run_peer(work, args.steps, "--compile")
+    if not args.quick:
+        first_steps["PyTorch compiled"] = [compiled["first_step_s"], run_peer(work, 1, "--compile")["first_step_s"]]
+    for precision in precisions[:1] if args.quick else precisions:
+        if not args.quick:
+            os.environ["DSC_CACHE"] = str(work / precision)
+            first_steps[f"dsc {precision}"] = [run_dsc(work, precision, 1)["first_step_s"] for _ in ("cold", "warm")]
         results[f"dsc {precision}"] = run_dsc(work, precision, args.steps, "--init-from", work / "weights")
-    eager = results["PyTorch eager"] = run_peer(work, args.steps)
-    compiled = results["PyTorch compiled"] = run_peer(work, args.steps, "--compile")
-    first_steps["PyTorch compiled"] = [compiled["first_step_s"], run_peer(work, 1, "--compile")["first_step_s"]]
 
-rates = {name: checked_rate(name, result, eager) for name, result in results.items()}
-best = max(rates["PyTorch eager"], rates["PyTorch compiled"])
-print(f"{args.spec} on {eager['device']}, beside PyTorch {eager['torch']}")
+results |= peers
+rates = {name: checked_rate(name, result, next(iter(peers.values()))) for name, result in results.items()}
+best = max(rates[name] for name in peers)
+print(f"{Path(args.spec).name} on {compiled['device']}, beside PyTorch {compiled['torch']}")
 for name, rate in rates.items():
     line = f"{name:17} {rate:9.0f} tokens/s {rate / best:5.2f}x"
     if name in first_steps:

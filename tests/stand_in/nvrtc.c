@@ -1,6 +1,7 @@
 /* The stand-in libnvrtc: it compiles a kernel for the host, behind shim.cuh. */
 #include "codegen/compile/nvrtc_api.h"
 #include "ir/support/file.h"
+#include "ir/support/hash.h"
 #include "ir/support/process.h"
 #include "ir/support/text.h"
 #include "tests/stand_in/machine.h"
@@ -111,13 +112,24 @@ dsc_nvrtc_result nvrtcCompileProgram(dsc_nvrtc_program program, int count, const
     return status == DSC_OK ? DSC_NVRTC_SUCCESS : DSC_NVRTC_ERROR_COMPILATION;
 }
 
+/* A test breaks kernels on purpose with this: a script for `sed -z -E`, through which each source passes. */
+static const char *patch(void) { return getenv("DSC_STAND_IN_PATCH"); }
+
+static const char *patched(dsc_arena *arena, const char *source) {
+    const char *const words[] = {"sed", "-z", "-E", "-e", patch(), NULL};
+    dsc_process_result result;
+    if (!patch()) return source;
+    if (dsc_run_process(arena, words, source, &result, &(dsc_error){""}) != DSC_OK || !result.succeeded) abort();
+    return result.output;
+}
+
 dsc_nvrtc_result nvrtcCreateProgram(dsc_nvrtc_program *program, const char *source, const char *name, int header_count,
                                     const char *const *headers, const char *const *header_names) {
     (void)name, (void)header_count, (void)headers, (void)header_names;
     dsc_nvrtc_program made = *program = calloc(1, sizeof *made);
     if (!made) abort();
     made->source = made->log = made->image = (dsc_text){.arena = &made->arena};
-    add_source(&made->source, source);
+    add_source(&made->source, patched(&made->arena, source));
     return DSC_NVRTC_SUCCESS;
 }
 
@@ -130,8 +142,11 @@ dsc_nvrtc_result nvrtcDestroyProgram(dsc_nvrtc_program *program) {
 
 const char *nvrtcGetErrorString(dsc_nvrtc_result result) { return result ? "the stand-in failed" : "success"; }
 
+/* Each patch is another version, so that the kernel cache keeps broken kernels apart. */
 dsc_nvrtc_result nvrtcVersion(int *major, int *minor) {
+    const dsc_hash hash = dsc_hash_string(DSC_HASH_START, patch() ? patch() : "");
     *major = *minor = 0;
+    if (patch()) memcpy(minor, &hash, sizeof *minor);
     return DSC_NVRTC_SUCCESS;
 }
 

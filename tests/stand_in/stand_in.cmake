@@ -30,7 +30,8 @@ function(dsc_stand_in_libraries)
     ${here}/context.c ${here}/events.c ${here}/fibers.c ${here}/graphs.c ${here}/memory.c ${here}/modules.c
     ${here}/pinned.c ${here}/tensor_maps.c ${support}/error.c)
   dsc_stand_in_library(nvrtc 13
-    ${here}/nvrtc.c ${support}/arena.c ${support}/error.c ${support}/file.c ${support}/process.c ${support}/text.c)
+    ${here}/nvrtc.c ${support}/arena.c ${support}/error.c ${support}/file.c ${support}/hash.c
+    ${support}/process.c ${support}/text.c)
   dsc_stand_in_library(nccl 2 ${here}/nccl.c)
   target_link_libraries(stand_in_nccl PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
   # The Hopper instructions, which are linked into each kernel that has them.

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#define FOLDER DSC_SOURCE_DIR "/tests/fixtures/fp8_model"
+#define FOLDER "tests/fixtures/fp8_model"
 
 enum { SEQUENCES = 2, TOP_K = 2, GRADIENTS = 31, MAX_SKETCH_SIZE = 128 };
 
@@ -52,7 +52,8 @@ static const float *stored(dsc_test *t, const batch_set *set, int batch, const c
     const char *full_name = dsc_arena_printf(&t->arena, "%s.%s", set->name, name);
     const char *shape = dsc_arena_printf(&t->arena, "[%d,%d]", set->batches, count);
     require(full_name && shape);
-    return dsc_test_stored(t, FOLDER "/expected.safetensors", full_name, shape) + (ptrdiff_t)batch * count;
+    return dsc_test_stored(t, dsc_test_source(t, FOLDER "/expected.safetensors"), full_name, shape) +
+           (ptrdiff_t)batch * count;
 }
 
 static double sketch_distance(dsc_test *t, const batch_set *set, int batch, const dsc_test_tensor *gradient) {
@@ -79,7 +80,7 @@ static double worst_gradient(dsc_test *t, const batch_set *set, int batch, const
 
 /* How many batches of the set have every gradient within the limit. */
 static int batches_within(dsc_test *t, const batch_set *set, double limit) {
-    dsc_spec spec = dsc_test_spec(t, dsc_activations, "%s", dsc_test_text(t, FOLDER "/model.yaml"));
+    dsc_spec spec = dsc_test_spec(t, dsc_activations, "%s", dsc_test_text(t, dsc_test_source(t, FOLDER "/model.yaml")));
     spec.train.seq_len = set->tokens;
     spec.train.global_batch = spec.train.micro_batch = SEQUENCES;
     spec.train.replays_routing = true;

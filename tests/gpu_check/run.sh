@@ -1,0 +1,191 @@
+#!/usr/bin/env bash
+# Checks and times dsc on this machine's GPU. It is `run` in the folder that scripts/gpu-check builds; see gpu-check.md.
+set -uo pipefail
+home=$(cd "$(dirname "$0")" && pwd)
+source=$home/source dsc=$home/bin/dsc
+# shellcheck source=tests/gpu_check/steps.sh
+source "$source/tests/gpu_check/steps.sh" || exit 2
+
+usage="usage: $0 [-o DIR] [--seconds N] [--only REGEX] [--data FILE]
+  -o DIR        Where the report goes (default gpu-check-report)
+  --seconds N   The time for everything (default 530)
+  --only REGEX  Run the steps whose names match, as in 'kernels/wide|^tests/'
+  --data FILE   Text to train on, in place of dsc's manual
+\$PYTHON names the Python that has PyTorch (default python3)."
+
+refuse() { echo "$1" >&2 && exit 2; }
+
+out=gpu-check-report budget=530 only='' text=$home/text.txt python=${PYTHON:-python3}
+while (($#)); do
+    case $1 in
+    -h | --help) echo "$usage" && exit ;;
+    -o) out=${2:-} ;;
+    --seconds) budget=${2:-} ;;
+    --only) only=${2:-} ;;
+    --data) text=${2:-} ;;
+    *) refuse "unknown argument '$1'"$'\n'"$usage" ;;
+    esac
+    [ -n "${2:-}" ] || refuse "$1 needs a value"
+    shift 2
+done
+[[ $budget =~ ^[1-9][0-9]{1,5}$ ]] || refuse "--seconds takes a number from 10 to 999999, not '$budget'"
+is_chosen name || (($? == 1)) || refuse "--only takes an extended regular expression, not '$only'"
+[ -f "$text" ] && [ -r "$text" ] || refuse "--data: cannot read the file $text"
+out=$(realpath -m -- "$out") text=$(realpath -- "$text")
+for name in report.txt cluster.yaml logs; do
+    [ ! -e "$out/$name" ] || refuse "$out already holds $name; give -o another folder"
+done
+
+cores=$(nproc)
+scratch=$(mktemp -d) || exit 1
+trap 'rm -rf "$scratch"' EXIT
+export LC_ALL=C TMPDIR=$scratch DSC_SOURCE_DIR=$source
+[ -n "${DSC_CACHE:-}" ] || [ -w "${HOME:-}" ] || export DSC_CACHE=$scratch/cache
+
+# Nothing else can work without these two, so there is no report then.
+findings=$(timeout --kill-after=1 $((budget / 10)) "$dsc" doctor 2>&1)
+doctor_status=$?
+if ! grep -q '^ok  *driver' <<<"$findings" || ! grep -q '^ok  *NVRTC' <<<"$findings"; then
+    echo "${findings:-dsc doctor gave no answer in $((budget / 10)) s; the driver may hang, so try nvidia-smi}" >&2
+    echo "gpu-check needs a GPU, its driver and NVRTC, and dsc needs OpenBLAS and Open MPI; nothing was checked" >&2
+    exit 1
+fi
+card=$(sed -n 's/^ok  *driver  *//p' <<<"$findings")
+mkdir -p "$out/logs" || exit 2
+trap stop_steps INT TERM HUP
+
+report "gpu-check of $("$dsc" --version) on $card, with $cores cores and $budget s, at $(date -u '+%F %T') UTC"
+declare -A specs=([v3-slice]=$source/models/v3-slice.yaml [lite-slice]=$source/models/lite-slice.yaml)
+peer_flags=(--quick --steps 10) single_flags=(--launches 300) launch_seconds=10 text_steps=30 rate=1e-4
+if [[ $card =~ stand-in|[Ee]mulat ]]; then
+    report "EMULATED: this is no GPU. Small models replace the slices, the Python steps run on the CPU, and no rate below
+says anything about a card. Without --only, just the quicker steps run."
+    specs=([v3-slice]=$source/tests/gpu_check/models/edges.yaml [lite-slice]=$source/tests/comm/model.yaml)
+    peer_flags=(--quick --steps 2 --target cpu --experts eager) single_flags=(--launches 2 --target cpu)
+    launch_seconds=300 text_steps=10 rate=1e-2
+    : "${only:=^kernels/edges-fp8$|^tests/(template_numerics|template_cache|dualpipe)$|^(train|pytorch)/}"
+fi
+conclude "$( ((doctor_status)) && echo FAILED || echo ok)" machine "$findings"
+
+failed_kernels() {
+    grep -E '^(WRONG|FAULT) ' "$1" | head -n 20
+    grep '^checked ' "$1" || tail -n 4 "$1"
+}
+
+# kernels NAME MODEL PRECISION COMMAND FLAG...
+kernels() {
+    local flags=(--data "$text" --steps 2 --no-checkpoint -o "$scratch/kernels-$1-$3")
+    [ "$4" = train ] || flags=(--random-weights --no-stop --max-tokens 4 --prompt "$prompt" --prompt "${prompt:0:9}")
+    step "kernels/$1-$3" failed_kernels env DSC_POISON=1 OMP_WAIT_POLICY=passive \
+        DSC_CHECK_SECONDS="${DSC_CHECK_SECONDS:-$launch_seconds}" \
+        "$home/bin/check_kernels" "$4" "$source/tests/$2" --precision "$3" "${flags[@]}" "${@:5}"
+}
+
+stage "Each kernel against the CPU target" 22 $((cores / 3))
+aligned=gpu_check/models/aligned.yaml edges=gpu_check/models/edges.yaml odd=cuda/model.yaml
+prompt=$(seq -s ' ' 60)
+kernels aligned $aligned fp8 train
+kernels wide gpu_check/models/wide.yaml fp8 train
+kernels edges $edges fp8 train --mask-documents --eos 10
+kernels aligned $aligned bf16 train
+kernels edges $edges bf16 train --mask-documents --eos 10
+kernels generate $aligned fp8 generate --speculate
+kernels generate $aligned bf16 generate --speculate
+kernels ep2 $aligned fp8 train --ep 2 --recompute paper --seq-len 256 --micro-batch 2
+kernels no-wgmma $edges fp8 train --mask-documents --eos 10 --no-wgmma
+kernels no-wgmma $edges bf16 train --mask-documents --eos 10 --no-wgmma
+kernels odd $odd fp8 train
+kernels odd $odd fp32 train
+kernels generate $odd fp32 generate --seq-len 200
+
+stage "The gpu tests" 44 $((cores > 2 ? cores : 2))
+while IFS=$'\t' read -r -a words; do
+    step "tests/${words[0]#gpu.}" true env DSC_POISON=1 OMP_WAIT_POLICY=passive "${words[@]:1}"
+done < <(while IFS= read -r line; do printf '%s\n' "${line//@HOME@/"$home"}"; done <"$home/tests.tsv")
+
+metric() { sed -n "s/.*\"$2\": *\([-+.e0-9]*\).*/\1/p" "$1"; }
+
+# The loss must fall by a twentieth. The rate is the median of the later half of the steps.
+loss_and_rate() {
+    local metrics=$scratch/${1##*/}/metrics.jsonl steps
+    grep -q '^metrics.jsonl is in' "$1" || return 0
+    cp "$metrics" "${1%.log}.jsonl"
+    steps=$(wc -l <"$metrics")
+    metric "$metrics" tokens_per_s | tail -n $(((steps + 1) / 2)) | sort -g |
+        awk '{ rates[NR] = $1 } END { printf "%.0f tokens/s; ", rates[int((NR + 1) / 2)] }'
+    metric "$metrics" loss | awk 'NR == 1 { first = $1 } { last = $1 } END {
+        falls = last < 0.95 * first
+        printf "the loss %s from %.3f to %.3f in %d steps\n", falls ? "fell" : "DID NOT FALL: it went", first, last, NR
+        exit !falls }'
+}
+
+# The step's time and the table by kind of work. The log also has those by scope and by kernel.
+profile_by_kind() { awk '/^A step takes/ { is_on = 1 } /  scope$/ { exit } is_on && NF' "$1"; }
+
+# train SLICE PRECISION NAME SUMMARIZE FLAG...
+train() {
+    step "train/$1-$2$3" "$4" "$dsc" train "${specs[$1]}" --target cuda --precision "$2" --data "$text" \
+        --no-checkpoint -o "$scratch/train-$1-$2$3.log" "${@:5}"
+}
+
+# A trace's events slow a step, so rates come from runs without one.
+profile() {
+    local limits=h100
+    [[ $card != *H200* ]] || limits=h200
+    train "$1" "$2" -profile profile_by_kind --steps 4 --profile --cluster $limits --trace "$scratch/$1-$2.json"
+}
+
+stage "Training on text, and profiles" 62 1 12
+train v3-slice fp8 '' loss_and_rate --steps $text_steps --lr $rate
+profile v3-slice fp8
+train lite-slice fp8 '' loss_and_rate --steps $((text_steps / 2)) --lr $rate
+profile lite-slice fp8
+profile v3-slice bf16
+
+stage "The cluster file" 64 1
+traces=()
+for name in lite-slice-fp8 v3-slice-bf16 v3-slice-fp8; do
+    [ ! -s "$scratch/$name.json" ] || traces+=("$scratch/$name.json")
+done
+planned_step() { sed -n 's/^Step  */with it, plan gives v3-slice in fp8 a step of /p' "$1"; }
+if ((${#traces[@]})); then
+    # shellcheck disable=SC2016 # the inner shell expands them
+    step train/cluster planned_step bash -c '"$1/bin/check_cluster" "${@:4}" >"$TMPDIR/cluster.yaml" &&
+        mv "$TMPDIR/cluster.yaml" "$2" && "$1/bin/dsc" plan "$3" --precision fp8 --comm-sms 1 --cluster "$2"' \
+        cluster "$home" "$out/cluster.yaml" "${specs[v3-slice]}" "${traces[@]}"
+else
+    skip train/cluster "no profile was recorded"
+fi
+
+# beside_pytorch NAME 'PACKAGE...' SCRIPT ARGUMENT...
+beside_pytorch() {
+    local lacks='import importlib.util, sys; print(*(p for p in sys.argv[1].split() if not importlib.util.find_spec(p)))'
+    local missing
+    is_chosen "pytorch/$1" || return 0
+    if ! missing=$(timeout 3 "$python" -c "$lacks" "$2" 2>/dev/null); then
+        skip "pytorch/$1" "cannot run $python; \$PYTHON names a Python that has PyTorch"
+    elif [ -n "$missing" ]; then
+        skip "pytorch/$1" "$python lacks $missing; \$PYTHON names another Python"
+    else
+        step "pytorch/$1" last_lines "$python" "$source/tests/bench/$3" "$dsc" "${@:4}"
+    fi
+}
+last_lines() { grep -v -i -E 'warn|it/s\]|^ *$' "$1" | tail -n 30; }
+
+stage "Training beside compiled PyTorch" 90 1 22
+for slice in v3-slice lite-slice; do
+    beside_pytorch $slice 'torch transformers' training.py "${specs[$slice]}" "${peer_flags[@]}"
+done
+
+stage "Single kernels beside the libraries" 100 1
+beside_pytorch single-kernels 'torch safetensors' single_kernels.py "${single_flags[@]}" \
+    --seconds $((deadline - SECONDS - 20))
+wait
+
+count() { grep -c -E "^$1 +[a-z]+(/|$)" "$out/report.txt"; }
+passed=$(count ok) failed=$(count FAILED) late=$(count TIMEOUT) skipped=$(count skipped)
+report $'\n'"== Finished in $SECONDS s: $passed ok, $failed failed, $late timed out, $skipped skipped"
+((!late)) || report "A step that timed out may hang, or just need more time: run it alone with --only and --seconds."
+((passed + failed + late + skipped > 1)) || { report "No step matches --only '$only'." && exit 2; }
+echo "The report and each step's log are in $out"
+((!failed && !late))
