@@ -19,20 +19,17 @@ dsc_status dsc_start_call(dsc_cuda_loop *loop, const char *entry) {
     loop->v = dsc_evaluator_start(loop->e, &loop->plan, 0, index_type_of(loop->e->region), 1);
     if (!loop->v) return dsc_no_memory(loop->e->err);
     loop->v->loads_vectors = true;
-    loop->resident_blocks = 0;
     return DSC_OK;
 }
 
 dsc_status dsc_finish_call(dsc_cuda_loop *loop) {
     dsc_emitter *e = loop->e;
     dsc_text_printf(&e->text,
-                    "\nextern \"C\" __global__ void __launch_bounds__(%" PRId64 "%s)\n"
+                    "\nextern \"C\" __global__ void __launch_bounds__(%" PRId64 ")\n"
                     "    %s(const __grid_constant__ Arguments args) {\n"
                     "    const dsc_operands *operands = &args.operands;\n"
                     "    const %s block = blockIdx.x, thread = threadIdx.x, rows = %s;\n",
-                    loop->threads,
-                    loop->resident_blocks ? dsc_emitter_text(e, ", %" PRId64, loop->resident_blocks) : "", loop->entry,
-                    loop->v->code.index_type, dsc_rows_text(e, &loop->plan));
+                    loop->threads, loop->entry, loop->v->code.index_type, dsc_rows_text(e, &loop->plan));
     DSC_TRY(dsc_evaluator_finish(loop->v));
     dsc_text_add(&e->text, "}\n");
     dsc_add_call(e, loop->entry, loop->blocks, 1, loop->threads, 0);

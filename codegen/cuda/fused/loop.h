@@ -14,7 +14,6 @@ typedef struct {
     dsc_evaluator *v; /* holds the body */
     const char *entry;
     int64_t blocks, threads;
-    int64_t resident_blocks; /* that a multiprocessor should hold, which limits the registers; 0 leaves it to ptxas */
 } dsc_cuda_loop;
 
 /* Each writes the whole loop, and adds its calls. */

@@ -75,7 +75,7 @@ static dsc_status declare_workspace(row_writer *w) {
     dsc_code *code = &w->loop->v->code;
     dsc_error *err = w->loop->e->err;
     int64_t bytes = 0;
-    dsc_code_open(code, "struct Workspace");
+    dsc_code_line(code, "__shared__ struct {");
     for (size_t i = 0; i < plan->region->node_count; i++) {
         const dsc_node *node = plan->region->nodes[i];
         const dsc_member *member = &plan->members[i];
@@ -83,18 +83,16 @@ static dsc_status declare_workspace(row_writer *w) {
         const int64_t visited = is_topk ? dsc_row_length(&node->inputs[0]->type) : 0;
         const int64_t kept = member->keeping && !member->in_memory && is_array ? dsc_row_length(&node->type) : 0;
         const int64_t warps = member->keeping == DSC_KEPT_BY_LINE && !is_topk ? w->loop->threads / DSC_WARP : 0;
-        if (visited) dsc_code_line(code, "float visited%zu[%" PRId64 "];", i, visited);
-        if (kept) dsc_code_line(code, "%s kept%zu[%" PRId64 "];", dsc_c_type(node->type.dtype), i, kept);
-        if (warps) dsc_code_line(code, "float warps%zu[2][%" PRId64 "];", i, warps);
+        if (visited) dsc_code_line(code, "    float visited%zu[%" PRId64 "];", i, visited);
+        if (kept) dsc_code_line(code, "    %s kept%zu[%" PRId64 "];", dsc_c_type(node->type.dtype), i, kept);
+        if (warps) dsc_code_line(code, "    float warps%zu[2][%" PRId64 "];", i, warps);
         bytes += dsc_round_up((visited + 2 * warps) * 4 + kept * dsc_dtype_bytes(node->type.dtype), 8);
         DSC_NEEDS(bytes <= STATIC_SHARED_BYTES, "a row that fits in %d KiB of shared memory",
                   STATIC_SHARED_BYTES >> 10);
         w->has_arrays |= visited || kept;
         w->has_updates |= dsc_node_is(node, DSC_IN_PLACE);
     }
-    dsc_code_close(code);
-    dsc_code_line(code, ";");
-    dsc_code_line(code, "__shared__ Workspace own[1];");
+    dsc_code_line(code, "} own[1];");
     return DSC_OK;
 }
 
