@@ -1,5 +1,5 @@
 # Nodes of eight H200s with a 400 Gb/s card each. docs/planning.md describes the keys.
-# Kernel rates are those of other people's kernels, not of dsc's: DeepGEMM (54e2261), cuBLAS and cuDNN on one H200 with
+# FP8 and BF16 rates are those of other people's kernels, not of dsc's: DeepGEMM (54e2261), cuBLAS and cuDNN on one H200 with
 # CUDA 13.0, at DeepSeek-V3's shapes and 4096 tokens. They are medians of short bursts, and a long run may be 15% slower.
 version: 1
 name: H200 SXM
@@ -25,8 +25,10 @@ kernels:
       grouped_forward: {2048: 653, 4096: 698} # PyTorch
       attention: 545 # cuDNN
       attention_gradient: 444
-    fp32:
-      forward: 33 # assumed: half of the peak
+    fp32: # dsc's portable templates, at any precision. Modelled by the audit of tests/bench/portable.ir; not measured
+      forward: 28
+      attention: 23
+      attention_gradient: 14
 links:
   nvlink: {gb_s: 344, latency_us: 3.3} # h800.yaml's, times NVIDIA's 900 / 400
   infiniband: {gb_s: 40, latency_us: 3.7} # as in h800.yaml

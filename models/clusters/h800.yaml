@@ -29,8 +29,10 @@ kernels:
       grouped_forward: 570 # the same
       attention: 556 # trace
       attention_gradient: 473 # trace
-    fp32:
-      forward: 28 # assumed: half of the peak, on 112 multiprocessors
+    fp32: # the portable templates, at any precision. Modelled: h200.yaml's, times 112 / 132
+      forward: 24
+      attention: 20
+      attention_gradient: 12
 links:
   nvlink: {gb_s: 153, latency_us: 3.3} # DeepEP within a node, of the report's 160; ISCA
   infiniband: {gb_s: 40, latency_us: 3.7} # DeepEP's 46 at ep 64, less the eighth that stays in its node, of 50; ISCA

@@ -81,7 +81,7 @@ def place_of(kernel):
 def print_kernel(kernel, is_large, shows_ops):
     counts, calls = counts_of(kernel), kernel["modelled"]
     main = max(calls, key=lambda call: call["seconds"])
-    in_flight = ratio(counts["missed_bytes"], max(counts["exposed_waits"], 1)) * main["warps"] / 1024
+    in_flight = min(counts["missed_bytes"] / max(counts["exposed_waits"], 1) * main["warps"] / 1024, 999)
     times = [
         sum(call["floor"] for call in calls),
         sum(call["pipe"] for call in calls),

@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# A plan prices the templates that will run, and commands warn of a large op that takes a slow one.
+source "$(dirname "$0")/common.sh"
+slice=(models/v3-slice.yaml --precision fp8)
+warnings() { [ "$(grep -c '^warning: .* back to a slow portable template' err)" = "$1" ] || fail "not $1 warnings"; }
+
+fast=$(step_of "${slice[@]}")
+says '.fallbacks == [] and .portable_share == 0 and .settings.arch == "sm_90a" and .settings.wgmma'
+warnings 0
+
+# slower CAUSE PATTERN FACTOR FLAG...
+slower() {
+    plan "${slice[@]}" "${@:4}"
+    says "[.fallbacks[].cause] == [\"$1\"] and .step_s > $3 * $fast and .portable_share > 0.3"
+    warnings 1
+    has err "$2"
+    has err "$(get '.fallbacks[0].scope')"
+}
+slower deterministic 'attention_grad in .*--deterministic' 2 --deterministic
+says '.fallbacks[0].kernels == 2'
+slower head_sizes 'values 64.*v_dim = 128' 2 --set model.layers.0.attention.v_dim=64
+slower unaligned 'N 8193.*multiple of 8' 1.5 --set model.vocab=8193
+slower fp32 '--precision bf16' 10 --precision fp32
+slower no_wgmma '--no-wgmma' 10 --no-wgmma
+slower arch 'on sm_80' 10 --arch sm_80
+portable=$(get .step_s)
+ok dsc plan "${slice[@]}" --arch sm_80
+has out '^Portable .* modelled'
+
+# Small ops are priced too, but quietly. The CPU has no such templates.
+plan models/tiny.yaml --arch sm_80
+says '.fallbacks == [] and .portable_share > 0'
+warnings 0
+plan "${slice[@]}" --target cpu --no-wgmma
+says '.fallbacks == [] and .portable_share == 0'
+
+# A cluster gives their rates, and may name its arch.
+sed 's/^version: 1/version: 2\narch: sm_80/' models/clusters/h800.yaml >ampere.yaml
+holds "$(step_of "${slice[@]}" --cluster ampere.yaml) == $portable"
+holds "$(step_of "${slice[@]}" --cluster ampere.yaml --arch sm_90a) == $fast"
+sed '/^    fp32:/,/^links:/s/forward: [0-9.]*/forward: 5/' models/clusters/h800.yaml >slow.yaml
+holds "$(step_of "${slice[@]}" --cluster slow.yaml --no-wgmma) > 2 * $portable"
+holds "$(step_of "${slice[@]}" --cluster slow.yaml) == $fast"
+for arch in sm_75 sm_ sm_90x ampere; do
+    sed "s/^arch: .*/arch: $arch/" ampere.yaml >bad.yaml
+    refused 'bad.yaml:[0-9]+:[0-9]+: arch .* sm_80 or later' dsc plan "${slice[@]}" --cluster bad.yaml
+done
+
+# tune's figure is plan's.
+ok dsc tune "${slice[@]}" --global-batch 1 --deterministic -o tuned.yaml
+tuned=$(sed -n '1s/.*Simulated: \(.*\) a step.*/\1/p' tuned.yaml)
+ok dsc plan tuned.yaml
+has out "^Step +$tuned,"
+has out '^Portable '
+
+# The warning comes before any kernel compiles, so the limit can end the command there.
+refused 'memory limit' dsc compile "${slice[@]}" --arch sm_80 --memory-limit 1KiB -o never
+warnings 1
