@@ -21,10 +21,11 @@ static dsc_status describe_card(dsc_arena *arena, dsc_cluster *cluster, dsc_erro
     const dsc_status status =
         dsc_cuda_check(gpu, gpu->driver.cuMemGetInfo_v2(&available, &total), err, "ask for the GPU's memory");
     cluster->name = dsc_arena_printf(arena, "%s", device->name);
+    cluster->arch = dsc_arena_printf(arena, "%s", device->target.arch);
     cluster->multiprocessors = cluster->rated_multiprocessors = gpu->multiprocessors;
     cluster->memory = (int64_t)total;
     device->ops->close(device);
-    return cluster->name ? status : dsc_no_memory(err);
+    return cluster->name && cluster->arch ? status : dsc_no_memory(err);
 }
 
 /* The least rate that a cluster file may hold. Only the emulator is slower. */
@@ -51,8 +52,8 @@ static void print_link(const char *name, dsc_link link) {
 static void print_cluster(const rates *r, const char *quoted_name) {
     const dsc_cluster *measured = &r->measured, *assumed = &r->assumed;
     printf("# Written by gpu-check. A measured rate is the mean of dsc's kernels of that kind in a training step.\n"
-           "version: 1\nname: %s\ntarget: cuda\n",
-           quoted_name);
+           "version: 2\nname: %s\ntarget: cuda\narch: %s # from the driver\n",
+           quoted_name, measured->arch);
     printf("ranks_per_node: %" PRId64 " # " ASSUMED "\n", assumed->ranks_per_node);
     printf("multiprocessors: %" PRId64 " # from the driver\n", measured->multiprocessors);
     printf("memory: %" PRId64 "MiB # from the driver\n", measured->memory >> 20);
