@@ -16,6 +16,7 @@ enum {
     /* One that also sums groups of rows takes each group's rows in turn, so it needs many groups of wide rows. */
     MANY_GROUPS = 96,
     MANY_COLUMN_SUMS = 3 << 18,
+    MAX_SERIAL_TERMS = 32,
     SIBLINGS_TRIED = 4,
     NEGLIGIBLE_BYTES = 1 << 16,
 };
@@ -144,6 +145,12 @@ static const dsc_type *shape_of(const pairing *p, const dsc_node *anchor) {
     return rows ? &rows->type : p->adds_sums && sums_whole_rows(anchor) ? &anchor->inputs[0]->type : &anchor->type;
 }
 
+/* One thread adds these terms, while the rest of a block that holds a whole row would wait. */
+static bool is_long_serial_sum(const dsc_node *reduction) {
+    const bool is_along_lines = dsc_type_last_dim(&reduction->type) < dsc_type_last_dim(&reduction->inputs[0]->type);
+    return !is_along_lines && work_of(reduction) > MAX_SERIAL_TERMS * dsc_type_elements(&reduction->type);
+}
+
 /* A kernel either computes all its anchors at one index, element by element, or works through them a row at a time.
  * Blocks of scales and updates of what the kernel reads allow only the first. Gives NULL if the groups fit one. */
 static const char *misfit(const pairing *p) {
@@ -169,8 +176,10 @@ static const char *misfit(const pairing *p) {
         if (summed_rows(p->f, anchor)) {
             by_row &= p->adds_sums && (!groups || groups == anchor->type.dims[0]);
             groups = anchor->type.dims[0];
-        } else if (dsc_node_is(anchor, DSC_REDUCING))
+        } else if (dsc_node_is(anchor, DSC_REDUCING)) {
             staged += (anchor->op == DSC_OP_TOPK ? work_of(anchor) : dsc_type_elements(&anchor->type)) / rows;
+            by_row &= rows < MANY_ROWS || !is_long_serial_sum(anchor);
+        }
         leaves += (int64_t)own->leaves.count;
         for (size_t k = 0; k < own->leaves.count; k++) {
             const dsc_leaf *leaf = &own->leaves.items[k];
