@@ -24,6 +24,7 @@ struct dsc_run {
     int lock;
     bool made_folder, made_marker;
     dsc_logs logs;
+    dsc_error log_failure; /* the first; empty if there was none */
     dsc_keeper *keeper;
     dsc_hash_hex fingerprint;
     dsc_paths found; /* the checkpoints that were there at the start */
@@ -183,7 +184,24 @@ dsc_status dsc_run_begin(dsc_run *run, dsc_executor *executor, dsc_error *err) {
 dsc_logs *dsc_run_logs(dsc_run *run) { return &run->logs; }
 
 dsc_status dsc_run_log(dsc_run *run, const char *line, dsc_error *err) {
-    return dsc_logs_add(&run->logs, DSC_LOG_METRICS, line, err);
+    return dsc_run_defer_log_failure(run, dsc_logs_add(&run->logs, DSC_LOG_METRICS, line, err), err);
+}
+
+static void keep_log_failure(dsc_run *run, const dsc_error *err) {
+    if (!*run->log_failure.message) run->log_failure = *err;
+}
+
+dsc_status dsc_run_defer_log_failure(dsc_run *run, dsc_status status, const dsc_error *err) {
+    for (dsc_log log = 0; status != DSC_OK && log < DSC_LOG_COUNT; log++)
+        if (run->logs.files[log] && ferror(run->logs.files[log])) {
+            keep_log_failure(run, err);
+            return DSC_OK;
+        }
+    return status;
+}
+
+dsc_status dsc_run_check_logs(const dsc_run *run, dsc_error *err) {
+    return *run->log_failure.message ? dsc_fail(err, "%s", run->log_failure.message) : DSC_OK;
 }
 
 dsc_status dsc_run_after_update(dsc_run *run, dsc_error *err) { return dsc_keeper_after_update(run->keeper, err); }
@@ -193,7 +211,7 @@ void dsc_run_end(dsc_run *run) { dsc_keeper_stop(run->keeper); }
 static dsc_status save(dsc_run *run, dsc_position position, bool in_background, dsc_error *err) {
     if (position.step == run->saving_step) return DSC_OK;
     run->saving_step = position.step;
-    DSC_TRY(dsc_logs_sync(&run->logs, err)); /* a saved step is a logged one */
+    if (dsc_logs_sync(&run->logs, err) != DSC_OK) keep_log_failure(run, err); /* so a saved step is a logged one */
     const dsc_manifest manifest = manifest_at(run, position);
     return dsc_keeper_save(run->keeper, &manifest, in_background, err);
 }

@@ -55,6 +55,10 @@ int64_t dsc_run_saved_step(const dsc_run *run);    /* of the newest one that is 
 dsc_status dsc_run_begin(dsc_run *run, dsc_executor *executor, dsc_error *err);
 dsc_status dsc_run_log(dsc_run *run, const char *line, dsc_error *err);
 dsc_logs *dsc_run_logs(dsc_run *run); /* open on rank 0 alone */
+/* A log that cannot be written stops neither a step nor a save. The first call takes the status of a write to the logs,
+ * and gives DSC_OK for such a failure; dsc_run_log does the same. The second gives that failure. */
+dsc_status dsc_run_defer_log_failure(dsc_run *run, dsc_status status, const dsc_error *err);
+dsc_status dsc_run_check_logs(const dsc_run *run, dsc_error *err);
 /* Adds the weights to their average, and moves a save along. One that has failed in the background fails this. */
 dsc_status dsc_run_after_update(dsc_run *run, dsc_error *err);
 /* Each publishes a checkpoint and removes all but the newest few. The first may return before that has happened. */

@@ -30,6 +30,7 @@ struct dsc_world {
     dsc_verdict verdict;
     bool is_abandoned; /* this rank has left without MPI_Finalize */
     bool has_reported; /* a wait has failed with the verdict */
+    bool has_stopped_together;
     double next_look;
     int missing; /* a rank whose process was gone at the last look */
     /* An operation that is given up may go on reading and writing, so the world's own work passes through here. */

@@ -1,6 +1,7 @@
 #include "runtime/jobs/feeder.h"
 
 #include "ir/support/numbers.h"
+#include "runtime/comm/together.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -34,7 +35,8 @@ dsc_status dsc_feeder_init(dsc_arena *arena, dsc_executor *executor, const dsc_d
     feeder->mask_values = DSC_NEW(arena, float, (size_t)(rows * seq_len));
     feeder->places = DSC_NEW(arena, int64_t, (size_t)seq_len);
     feeder->row_values = DSC_NEW(arena, float, (size_t)seq_len);
-    if (!feeder->places || !feeder->row_values) return dsc_no_memory(err);
+    feeder->read_failure = DSC_NEW(arena, dsc_read_failure, 1);
+    if (!feeder->places || !feeder->row_values || !feeder->read_failure) return dsc_no_memory(err);
     return feeder->counts && feeder->document_values && feeder->id_values && feeder->mask_values ? DSC_OK
                                                                                                  : dsc_no_memory(err);
 }
@@ -70,13 +72,27 @@ static dsc_sequence room_in_row(const dsc_feeder *feeder, int64_t row) {
                           0};
 }
 
+/* The other ranks wait for this one's transfers, so after a failure it ends the batch on padding. */
+static dsc_status read_sequence(const dsc_feeder *feeder, int64_t index, dsc_sequence *sequence, dsc_error *err) {
+    if (!dsc_executor_world(feeder->executor)) return dsc_data_read(feeder->data, index, sequence, err);
+    dsc_read_failure *failure = feeder->read_failure;
+    if (failure->status == DSC_OK) failure->status = dsc_data_read(feeder->data, index, sequence, &failure->error);
+    if (failure->status == DSC_OK) return DSC_OK;
+    const size_t length = (size_t)feeder->seq_len;
+    memset(sequence->ids, 0, (length + 1) * sizeof *sequence->ids);
+    memset(sequence->mask, 0, length * sizeof *sequence->mask);
+    memset(sequence->documents, 0, length * sizeof *sequence->documents);
+    sequence->targets = 0;
+    return DSC_OK;
+}
+
 static dsc_status feed(const dsc_feeder *feeder, int64_t first, dsc_error *err) {
     for (int64_t row = 0; row < feeder->micro_batch; row++) {
         dsc_sequence sequence = room_in_row(feeder, row);
-        DSC_TRY(dsc_data_read(feeder->data, first + row, &sequence, err));
+        DSC_TRY(read_sequence(feeder, first + row, &sequence, err));
         if (sequence.targets) continue;
         /* Rows of equal ids would all go to the same experts, and could overflow their rank. */
-        DSC_TRY(dsc_data_read(feeder->data, (first + row) % dsc_data_sequences(feeder->data), &sequence, err));
+        DSC_TRY(read_sequence(feeder, (first + row) % dsc_data_sequences(feeder->data), &sequence, err));
         memset(sequence.mask, 0, (size_t)feeder->seq_len * sizeof *sequence.mask);
     }
     DSC_TRY(write_input(feeder, feeder->documents, feeder->document_values, err));
@@ -152,13 +168,18 @@ static dsc_status count_targets(const dsc_feeder *feeder, int64_t first, int64_t
     memset(feeder->counts, 0, (size_t)feeder->data_ranks * sizeof *feeder->counts);
     for (int64_t own = 0; place_of(feeder, own) < count; own++) {
         dsc_sequence sequence = room_in_row(feeder, 0);
-        DSC_TRY(dsc_data_read(feeder->data, first + place_of(feeder, own), &sequence, err));
+        DSC_TRY(read_sequence(feeder, first + place_of(feeder, own), &sequence, err));
         feeder->counts[feeder->data_rank] += sequence.targets;
     }
     DSC_TRY(dsc_world_maximum(dsc_executor_world(feeder->executor), "the count of targets", feeder->counts,
                               (size_t)feeder->data_ranks, err));
     for (int64_t rank = 0; rank < feeder->data_ranks; rank++) *tokens += feeder->counts[rank];
     return DSC_OK;
+}
+
+static dsc_status end_together(dsc_executor *executor, dsc_status status, const dsc_error *cause, dsc_error *err) {
+    if (status != DSC_OK) *err = *cause;
+    return dsc_go_on_together(dsc_executor_world(executor), "the end of a batch", status, err);
 }
 
 dsc_status dsc_run_batch(const dsc_feeder *feeder, int64_t first, int64_t count, int64_t *tokens, dsc_error *err) {
@@ -177,8 +198,12 @@ dsc_status dsc_run_batch(const dsc_feeder *feeder, int64_t first, int64_t count,
     DSC_TRY(dsc_executor_run(executor, DSC_PHASE_TOTALS, err));
     DSC_TRY(dsc_pipeline_batch(feeder) ? run_order(feeder, first, &orders.order, err)
                                        : run_phases(feeder, first, count, DSC_PHASE_FORWARD, DSC_PHASE_WEIGHTS, err));
-    DSC_TRY(check_overflow(executor, err));
-    return dsc_executor_run(executor, DSC_PHASE_REDUCE, err);
+    dsc_error overflow_error;
+    const dsc_status overflow = check_overflow(executor, &overflow_error);
+    DSC_TRY(dsc_executor_run(executor, DSC_PHASE_REDUCE, err));
+    /* In this order, because the padding after a failed read may itself overflow another rank. */
+    DSC_TRY(end_together(executor, feeder->read_failure->status, &feeder->read_failure->error, err));
+    return end_together(executor, overflow, &overflow_error, err);
 }
 
 bool dsc_function_writes(const dsc_function *function, const dsc_tensor *tensor) {

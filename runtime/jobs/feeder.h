@@ -14,6 +14,11 @@ typedef struct {
 } dsc_feeder_hooks;
 
 typedef struct {
+    dsc_status status;
+    dsc_error error;
+} dsc_read_failure;
+
+typedef struct {
     dsc_executor *executor;
     const dsc_data *data;
     const dsc_tensor *ids, *mask, *documents, *tokens, *sequences;
@@ -25,6 +30,7 @@ typedef struct {
     int64_t *places; /* these two: room for one sequence */
     float *row_values;
     dsc_feeder_hooks hooks;
+    dsc_read_failure *read_failure; /* the first, which one of several ranks reports only at the end of the batch */
 } dsc_feeder;
 
 dsc_status dsc_feeder_init(dsc_arena *arena, dsc_executor *executor, const dsc_data *data, dsc_feeder *feeder,
@@ -33,7 +39,8 @@ dsc_status dsc_feeder_init(dsc_arena *arena, dsc_executor *executor, const dsc_d
 int64_t dsc_pipeline_batch(const dsc_feeder *feeder);
 /* Whether a step can take `count` sequences with no padding. */
 bool dsc_fills_a_step(const dsc_feeder *feeder, int64_t count);
-/* Runs a step over `count` sequences from index `first`, from prepare through reduce. */
+/* Runs a step over `count` sequences from index `first`, from prepare through reduce. If a rank cannot read its data,
+ * or has no room for its tokens, all ranks stop together (see together.h). */
 dsc_status dsc_run_batch(const dsc_feeder *feeder, int64_t first, int64_t count, int64_t *tokens, dsc_error *err);
 
 bool dsc_function_writes(const dsc_function *function, const dsc_tensor *tensor);

@@ -81,14 +81,6 @@ static dsc_status sample(dsc_arena *arena, const dsc_trainer *t, const dsc_grpo_
     return DSC_OK;
 }
 
-/* No weight has changed since the last step was logged, so that can still be saved. */
-static dsc_status save_after(const dsc_trainer *t, dsc_status status, dsc_error *err) {
-    dsc_error saving;
-    if (status == DSC_FAILED && dsc_run_save(t->run, t->done, &saving) != DSC_OK)
-        dsc_error_append(err, "; %s", saving.message);
-    return status;
-}
-
 static double describe_answers(const dsc_answer *answers, size_t count, size_t group_size, dsc_text *line) {
     double reward = 0, tokens = 0, incomplete = 0, equal_groups = 0;
     bool differs = false;
@@ -129,7 +121,7 @@ static dsc_status learn(dsc_arena *arena, dsc_trainer *t, learner *l, dsc_error 
     const double started = dsc_seconds();
     dsc_answer *answers = NULL;
     dsc_rollout rollout;
-    DSC_TRY(save_after(t, sample(arena, t, options, &answers, err), err));
+    DSC_TRY(sample(arena, t, options, &answers, err));
     DSC_TRY(dsc_rollout_init(arena, answers, count, group_size, options->reference, &rollout, err));
     dsc_feed_rollout(&rollout, &t->feeder);
     for (l->update = 0; l->update < options->updates; l->update++) {
@@ -137,16 +129,13 @@ static dsc_status learn(dsc_arena *arena, dsc_trainer *t, learner *l, dsc_error 
         DSC_TRY(dsc_trainer_update(t, 0, dsc_data_sequences(rollout.data), !l->update, &tokens, err));
         if (!l->update) dsc_keep_old_policy(&rollout);
     }
-    t->done = (dsc_position){t->done.step + 1, t->done.sequences + options->prompts};
+    dsc_trainer_advance(t, options->prompts);
 
     const double tokens_per_s = (double)rollout.targets / (dsc_seconds() - started);
     const double reward = describe_answers(answers, count, group_size, &t->line);
     const dsc_drift drift = dsc_rollout_drift(&rollout, options->clip_epsilon);
     dsc_text_printf(&t->line, ", \"kl\": %.9g, \"clipped\": %.6g", drift.kl, drift.clipped);
-    const dsc_status validated = validate(t, options, err);
-    DSC_TRY(dsc_trainer_report(t, "reward", reward, tokens_per_s, err));
-    if (validated != DSC_OK) DSC_TRY(dsc_run_after_update(t->run, err)); /* the step itself is whole */
-    return save_after(t, validated, err);
+    return dsc_trainer_report(t, "reward", reward, tokens_per_s, validate(t, options, err), err);
 }
 
 static dsc_status take_step(dsc_trainer *t, void *context, dsc_error *err) {

@@ -18,7 +18,7 @@ typedef struct {
     bool shuffles_rewards;
 } dsc_grpo_options;
 
-/* As dsc_train, and the run's position counts prompts. If sampling or grading fails, the steps before are saved. */
+/* As dsc_train, and the run's position counts prompts. */
 dsc_status dsc_grpo(dsc_executor *policy, dsc_run *run, const dsc_grpo_options *options, dsc_error *err);
 
 /* The problems as a run's data, which only tells whether they have changed. */

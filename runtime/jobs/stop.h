@@ -1,11 +1,11 @@
-/* Turns SIGINT, SIGTERM and SIGUSR1 into a request to stop, which a job honours where it can resume. */
+/* Turns the signals that would end a job into a request to stop, which it honours where it can resume. */
 #ifndef DSC_RUNTIME_JOBS_STOP_H
 #define DSC_RUNTIME_JOBS_STOP_H
 
 #include <signal.h>
 #include <stdbool.h>
 
-enum { DSC_STOP_SIGNALS = 3 };
+enum { DSC_STOP_SIGNALS = 8 };
 
 typedef struct {
     struct sigaction actions[DSC_STOP_SIGNALS];

@@ -2,6 +2,7 @@
 
 #include "runtime/checkpoint/weights.h"
 #include "runtime/checkpoint/writer.h"
+#include "runtime/comm/together.h"
 #include "runtime/jobs/loads.h"
 #include "runtime/jobs/progress.h"
 #include "runtime/jobs/replay.h"
@@ -37,10 +38,9 @@ static dsc_status feed(void *context, int64_t first, dsc_error *err) {
 }
 
 static dsc_status agree_to_go_on(const dsc_trainer *t, dsc_error *err) {
-    dsc_world *world = dsc_executor_world(t->executor);
-    int64_t stops = world && dsc_stop_requested();
-    DSC_TRY(dsc_world_maximum(world, "the start of a step", &stops, 1, err));
-    return stops ? DSC_STOPPED : DSC_OK;
+    dsc_status status = dsc_run_check_logs(t->run, err);
+    if (status == DSC_OK && dsc_stop_requested()) status = DSC_STOPPED;
+    return dsc_go_on_together(dsc_executor_world(t->executor), "the start of a step", status, err);
 }
 
 static bool is_dumped(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_GRADIENT || dsc_is_load(tensor); }
@@ -54,6 +54,7 @@ static dsc_status read_metrics(dsc_trainer *t, dsc_error *err) {
         if (!dsc_is_metric(metric)) continue;
         float value;
         DSC_TRY(dsc_executor_read_floats(t->executor, metric, 0, 1, &value, err));
+        if (!isfinite(value)) t->is_sound = false;
         if (!isfinite(value)) DSC_TRY(dsc_run_finish_save(t->run, err)); /* every rank is here */
         if (!isfinite(value))
             return dsc_fail(err, "step %" PRId64 ": %s is not finite (%g), so the run stopped before the update", step,
@@ -66,15 +67,17 @@ static dsc_status read_metrics(dsc_trainer *t, dsc_error *err) {
     return DSC_OK;
 }
 
-dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_error *err) {
+dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_status validated,
+                              dsc_error *err) {
     dsc_text_printf(&t->line, ", \"lr\": %.9g, \"tokens_per_s\": %.6g}", t->rate, tokens_per_s);
     DSC_TRY(dsc_text_status(&t->line, err));
-    DSC_TRY(dsc_run_log(t->run, dsc_text_string(&t->line), err));
+    dsc_error logging;
+    if (dsc_run_log(t->run, dsc_text_string(&t->line), &logging) != DSC_OK) return dsc_fail(err, "%s", logging.message);
     char detail[128];
     snprintf(detail, sizeof detail, "%s %.4f  %.0f tokens/s", name, value, tokens_per_s);
     const int64_t step = t->done.step;
     dsc_progress_show(&t->progress, step, detail, step == t->progress.first + 1 || step == t->progress.total);
-    return DSC_OK;
+    return validated;
 }
 
 static dsc_status choose_batch(const dsc_trainer *t, int64_t *batch, dsc_error *err) {
@@ -92,42 +95,76 @@ dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool
     if (is_first && t->options->dump_path && t->done.step == 0)
         DSC_TRY(dsc_write_tensors(t->executor, is_dumped, t->options->dump_path, err));
     DSC_TRY(read_metrics(t, err));
-    if (is_first) DSC_TRY(dsc_log_loads(t->executor, t->run, t->done.step + 1, err));
+    if (is_first)
+        DSC_TRY(dsc_run_defer_log_failure(t->run, dsc_log_loads(t->executor, t->run, t->done.step + 1, err), err));
+    t->is_sound = false;
     DSC_TRY(dsc_executor_run(t->executor, DSC_PHASE_UPDATE, err));
     return dsc_executor_wait(t->executor, err);
 }
 
+void dsc_trainer_advance(dsc_trainer *t, int64_t sequences) {
+    t->done.step++;
+    t->done.sequences += sequences;
+    t->is_sound = true;
+}
+
 static dsc_status take_next_batch(dsc_trainer *t, void *context, dsc_error *err) {
     (void)context;
-    DSC_TRY(agree_to_go_on(t, err));
     const double started = dsc_seconds();
     int64_t batch, tokens;
     DSC_TRY(choose_batch(t, &batch, err));
     DSC_TRY(dsc_trainer_update(t, t->done.sequences, batch, true, &tokens, err));
-    t->done = (dsc_position){t->done.step + 1, t->done.sequences + batch};
+    dsc_trainer_advance(t, batch);
     const double seconds = dsc_seconds() - started;
-    DSC_TRY(dsc_validate(&t->options->validation, t->executor, t->done.step, &t->progress, &t->line, err));
+    const dsc_status validated =
+        dsc_validate(&t->options->validation, t->executor, t->done.step, &t->progress, &t->line, err);
     dsc_text_printf(&t->line, ", \"global_batch\": %" PRId64 ", \"tokens\": %.0f", batch,
                     (double)t->done.sequences * (double)t->feeder.seq_len);
-    return dsc_trainer_report(t, "loss", t->loss, (double)tokens / seconds, err);
+    return dsc_trainer_report(t, "loss", t->loss, (double)tokens / seconds, validated, err);
+}
+
+static dsc_status save_last_step(dsc_trainer *t, bool is_new, dsc_error *err) {
+    if (is_new) DSC_TRY(dsc_run_after_update(t->run, err));
+    DSC_TRY(dsc_run_save(t->run, t->done, err));
+    /* A rank that left with its failure would end the others while they publish. */
+    return dsc_world_barrier(dsc_executor_world(t->executor), "the checkpoint", err);
+}
+
+/* Saves first, if the state is sound and every rank is here. `is_new` if the step that gave `status` was completed. */
+static dsc_status stop(dsc_trainer *t, dsc_status status, bool is_new, dsc_error *err) {
+    if (status == DSC_STOPPED) dsc_error_set(err, DSC_NOWHERE, "stopped after step %" PRId64, t->done.step);
+    if (t->options->never_saves) {
+        dsc_error_append(err, "; nothing was saved");
+        return status;
+    }
+    if (!t->is_sound || !dsc_stopped_together(dsc_executor_world(t->executor))) return status;
+    dsc_error saving;
+    if (save_last_step(t, is_new, &saving) != DSC_OK) {
+        dsc_error_append(err, "; %s", saving.message);
+        return DSC_FAILED;
+    }
+    t->saved_on_stopping = true;
+    if (status == DSC_STOPPED)
+        dsc_error_append(err, "; the same command resumes");
+    else if (t->done.step)
+        dsc_error_append(err, "; the checkpoint of step %" PRId64 " was saved first", t->done.step);
+    return status;
 }
 
 static dsc_status take_steps(dsc_trainer *t, dsc_step_taker *take_step, void *context, dsc_error *err) {
     const bool saves = !t->options->never_saves;
     const int64_t every = saves ? t->options->save_every : 0;
     while (t->done.step < t->progress.total) {
-        const dsc_status status = take_step(t, context, err);
-        if (status == DSC_STOPPED) {
-            if (saves) DSC_TRY(dsc_run_save(t->run, t->done, err));
-            dsc_error_set(err, DSC_NOWHERE, "stopped after step %" PRId64 "; %s", t->done.step,
-                          saves ? "the same command resumes" : "nothing was saved");
-        }
-        DSC_TRY(status);
+        const int64_t before = t->done.step;
+        dsc_status status = agree_to_go_on(t, err);
+        if (status == DSC_OK) status = take_step(t, context, err);
+        if (status != DSC_OK) return stop(t, status, t->done.step > before, err);
         DSC_TRY(dsc_run_after_update(t->run, err));
         if (every && t->done.step % every == 0 && t->done.step < t->progress.total)
             DSC_TRY(dsc_run_start_save(t->run, t->done, err));
     }
-    return saves ? dsc_run_save(t->run, t->done, err) : DSC_OK;
+    if (saves) DSC_TRY(dsc_run_save(t->run, t->done, err));
+    return dsc_run_check_logs(t->run, err);
 }
 
 static dsc_status begin(dsc_trainer *t, dsc_error *err) {
@@ -152,8 +189,9 @@ static dsc_status begin(dsc_trainer *t, dsc_error *err) {
 dsc_status dsc_train_by(dsc_step_taker *take_step, void *context, dsc_executor *executor, dsc_run *run,
                         const dsc_train_options *options, dsc_error *err) {
     dsc_arena arena = {0};
-    dsc_trainer t = {executor, dsc_executor_program(executor), run,
-                     options,  .done = dsc_run_position(run),  .line.arena = &arena};
+    dsc_trainer t = {executor,        dsc_executor_program(executor), run,
+                     options,         .done = dsc_run_position(run),  .line.arena = &arena,
+                     .is_sound = true};
     dsc_former_handlers former;
     dsc_catch_stop_signals(&former);
     dsc_status status = begin(&t, err);
@@ -161,7 +199,7 @@ dsc_status dsc_train_by(dsc_step_taker *take_step, void *context, dsc_executor *
     dsc_run_end(run);
     dsc_progress_end(&t.progress);
     dsc_restore_signals(&former);
-    if (status == DSC_FAILED && dsc_run_saved_step(run))
+    if (status == DSC_FAILED && !t.saved_on_stopping && dsc_run_saved_step(run))
         dsc_error_append(err, "; the checkpoint of step %" PRId64 " is untouched", dsc_run_saved_step(run));
     dsc_arena_release(&arena);
     return status;

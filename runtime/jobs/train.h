@@ -22,8 +22,9 @@ typedef struct {
     dsc_validation validation;
 } dsc_train_options;
 
-/* The data and the number of steps are the run's. While this runs, SIGINT, SIGTERM and SIGUSR1 make it save and give
- * DSC_STOPPED, with a message in `err`. One rank's signal stops all, after the step. */
+/* The data and the number of steps are the run's. While this runs, the signals of stop.h make it save and give
+ * DSC_STOPPED, with a message in `err`. One rank's signal stops all, after the step. A failure that leaves the state
+ * sound saves too; ranks other than the one that failed then give DSC_STOPPED. */
 dsc_status dsc_train(dsc_executor *executor, dsc_run *run, const dsc_train_options *options, dsc_error *err);
 
 #endif

@@ -15,9 +15,12 @@ typedef struct {
     dsc_progress progress;
     dsc_text line; /* of metrics.jsonl; reused */
     double loss, rate;
+    bool is_sound; /* the weights and the optimizer are those of step `done`, and fit to be saved */
+    bool saved_on_stopping;
 } dsc_trainer;
 
-/* Takes the step after t->done, and moves that on. It may give DSC_STOPPED before it has changed a weight. */
+/* Takes the step after t->done, and calls dsc_trainer_advance. It may give DSC_STOPPED before it has changed a weight.
+ */
 typedef dsc_status dsc_step_taker(dsc_trainer *t, void *context, dsc_error *err);
 
 /* dsc_train, with these steps. */
@@ -28,7 +31,10 @@ dsc_status dsc_train_by(dsc_step_taker *take_step, void *context, dsc_executor *
  * step's first also logs the loads, and writes any dump. */
 dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool is_first, int64_t *tokens,
                               dsc_error *err);
-/* Ends the line of the step that is done, logs it, and shows the named value. */
-dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_error *err);
+void dsc_trainer_advance(dsc_trainer *t, int64_t sequences); /* after the last update of a step that read so many */
+/* Ends the line of the step that is done, logs it, and shows the named value. The step is whole even if its validation
+ * has failed, so this takes that status, and gives it back. */
+dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_status validated,
+                              dsc_error *err);
 
 #endif
