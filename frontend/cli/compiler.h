@@ -7,7 +7,7 @@
 #include "frontend/kernels/index.h"
 #include "passes/passes.h"
 
-#define DSC_CODE_OUT_HELP DSC_OUT_HELP "; a folder, for --format kernels"
+#define DSC_CODE_OUT_HELP "Write to a file, not to stdout; to a folder, for --format kernels"
 
 /* In the order of --format. */
 typedef enum { DSC_FORMAT_TEXT, DSC_FORMAT_DOT, DSC_FORMAT_SOURCE, DSC_FORMAT_PTX, DSC_FORMAT_KERNELS } dsc_ir_format;

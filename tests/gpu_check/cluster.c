@@ -31,6 +31,7 @@ static dsc_status describe_card(dsc_arena *arena, dsc_cluster *cluster, dsc_erro
 /* The least rate that a cluster file may hold. Only the emulator is slower. */
 static double in_units(double rate, double unit) { return rate / unit < 1e-6 ? 1e-6 : rate / unit; }
 
+/* A file must have `forward`. The portable templates, under fp32, differ too much to take its rate. */
 static void print_rates(const rates *r, dsc_precision precision) {
     printf("    %s:\n", dsc_precision_name(precision));
     for (dsc_work_kind kind = DSC_WORK_FORWARD; kind < DSC_WORK_KIND_COUNT; kind++) {
@@ -38,7 +39,7 @@ static void print_rates(const rates *r, dsc_precision precision) {
         const dsc_rate_curve *assumed = &r->assumed.rates[precision][kind];
         if (measured->count)
             printf("      %s: %.4g # measured\n", dsc_work_kind_name(kind), in_units(measured->rates[0], 1e12));
-        else if (kind == DSC_WORK_FORWARD) /* the one kind that a file must have */
+        else if (kind == DSC_WORK_FORWARD || (precision == DSC_PRECISION_FP32 && assumed->count))
             printf("      %s: %.4g # " ASSUMED "\n", dsc_work_kind_name(kind),
                    assumed->rates[assumed->count - 1] / 1e12 * (double)r->measured.rated_multiprocessors /
                        (double)r->assumed.rated_multiprocessors);
