@@ -18,6 +18,10 @@ typedef struct {
     dsc_error *err;
 } dsc_emitter;
 
+/* Writes the region's kernel for this target, and appends it to the image's kernels. No launch refers to it yet. */
+dsc_status dsc_append_kernel(dsc_arena *arena, const dsc_region *region, const dsc_target *target, dsc_image *image,
+                             dsc_error *err);
+
 /* These remember failure in e->text. */
 /* Appends a file of codegen/templates/. A line `#include "codegen/templates/x"` in it is expanded, once a kernel. */
 void dsc_emit_template(dsc_emitter *e, const char *name);

@@ -39,6 +39,16 @@ static bool keep(dsc_arena *arena, const dsc_emitter *e, dsc_image *image) {
     return DSC_PUSH(arena, image->kernels, kernel);
 }
 
+dsc_status dsc_append_kernel(dsc_arena *arena, const dsc_region *region, const dsc_target *target, dsc_image *image,
+                             dsc_error *err) {
+    dsc_arena own = {0};
+    dsc_emitter e = {.arena = &own, .target = target, .region = region, .text.arena = &own, .err = err};
+    dsc_status status = emit(&e);
+    if (status == DSC_OK && !keep(arena, &e, image)) status = dsc_no_memory(err);
+    dsc_arena_release(&own);
+    return status;
+}
+
 /* `known` leads from a key to the entry of kernel_index that first had it. If there is one, *index takes its value. */
 static dsc_status look_up(dsc_table *known, const dsc_text *key, uint32_t *index, bool *is_new, dsc_error *err) {
     void **first = key->failed ? NULL : dsc_table_slot(known, key->data, key->length);

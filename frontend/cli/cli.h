@@ -5,6 +5,7 @@
 #include "frontend/model/model.h"
 #include "frontend/spec/keys.h"
 #include "frontend/spec/load.h"
+#include "ir/program/autotune.h"
 #include "ir/support/suggest.h"
 #include "runtime/bundle.h"
 #include "runtime/data/data.h"
@@ -97,6 +98,7 @@ extern const dsc_command dsc_generate_command;
 typedef struct {
     dsc_image image;
     dsc_self_check_list checks;
+    dsc_candidates_list candidates; /* to time first; a compiled executable has none */
 } dsc_runnable;
 
 /* dsc itself, which compiles what it runs, or an executable that dsc compiled. */

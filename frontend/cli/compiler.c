@@ -1,5 +1,6 @@
 #include "frontend/cli/compiler.h"
 
+#include "codegen/autotune.h"
 #include "codegen/codegen.h"
 #include "frontend/cli/kernel_folder.h"
 #include "frontend/cli/order_flag.h"
@@ -147,6 +148,9 @@ dsc_status dsc_cli_print_module(const dsc_cli *cli, const dsc_module *module, ds
 dsc_status dsc_cli_build(const dsc_cli *cli, const dsc_module *module, const char *what, dsc_runnable *runnable) {
     *runnable = (dsc_runnable){0};
     DSC_TRY(dsc_generate(cli->arena, module, &cli->target, &runnable->image, cli->err));
+    if (cli->command != &dsc_compile_command)
+        DSC_TRY(dsc_add_candidates(cli->arena, module, DSC_AUTOTUNE_MIN_FLOPS, &runnable->image, &runnable->candidates,
+                                   cli->err));
     FILE *messages = dsc_world_rank(cli->world) ? NULL : stderr;
     reporter r = {dsc_progress_start(messages, "compiling kernel", 0, 0), what};
     const dsc_build_options options = {report, &r};

@@ -49,7 +49,7 @@ static dsc_status get_image(dsc_cli *cli, dsc_job job, const char *weights, dsc_
     if (!image)
         return dsc_reject(cli->err, DSC_IN_FILE(cli->name), "it was compiled without the %s program",
                           dsc_job_name(job));
-    *runnable = (dsc_runnable){*image, cli->bundle->self_checks};
+    *runnable = (dsc_runnable){.image = *image, .checks = cli->bundle->self_checks};
     return weights ? dsc_cli_match_weights(cli, weights, &image->program) : DSC_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "frontend/cli/session.h"
 
+#include "runtime/autotune.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/self_check.h"
 
@@ -27,6 +28,7 @@ dsc_status dsc_cli_choose_target(dsc_cli *cli, bool to_run) {
     if (compile->arch) snprintf(target->arch, sizeof target->arch, "%s", compile->arch);
     target->wgmma = compile->wgmma && !strcmp(target->arch, DSC_HOPPER_ARCH);
     target->deterministic = compile->deterministic;
+    target->comm_sms = cli->spec.parallel.pp * cli->spec.parallel.dp > 1 ? (int)compile->comm_sms : 0;
     if (to_run && cli->device) DSC_TRY(cli->device->ops->accepts(cli->device, target, cli->err));
 
     const bool is_gpu = target->kind == DSC_TARGET_CUDA;
@@ -85,13 +87,24 @@ static dsc_status report_memory(const dsc_cli *cli, const dsc_executor *executor
     return DSC_OK;
 }
 
+static dsc_status autotune(const dsc_cli *cli, const dsc_candidates_list *candidates, dsc_image *image) {
+    dsc_autotune_result result;
+    DSC_TRY(dsc_autotune(cli->device, cli->arena, candidates, image, &result, cli->err));
+    if (result.timed)
+        dsc_cli_note(cli, "timed the tile widths of %zu matmuls; %zu of %zu differ from the modelled choice\n",
+                     result.timed, result.replaced, candidates->count);
+    return DSC_OK;
+}
+
 dsc_status dsc_cli_start(const dsc_cli *cli, const dsc_runnable *runnable, dsc_executor **executor) {
     if (runnable->checks.count)
         DSC_TRY(dsc_run_self_checks(cli->device, &runnable->checks, DSC_SELF_CHECK_SECONDS, cli->err));
+    dsc_image image = runnable->image;
+    if (runnable->candidates.count) DSC_TRY(autotune(cli, &runnable->candidates, &image));
     const dsc_executor_options options = {.world = cli->world,
                                           .comm_sms = cli->spec.compile.comm_sms,
                                           .trace = cli->flags[DSC_FLAG_TRACE] || cli->flags[DSC_FLAG_PROFILE]};
-    DSC_TRY(dsc_executor_create_in(cli->device, &runnable->image, &options, executor, cli->err));
+    DSC_TRY(dsc_executor_create_in(cli->device, &image, &options, executor, cli->err));
     const dsc_status status = cli->world ? report_memory(cli, *executor) : DSC_OK;
     if (status != DSC_OK) dsc_executor_destroy(*executor), *executor = NULL;
     return status;

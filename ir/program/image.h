@@ -14,6 +14,7 @@ typedef struct {
     char arch[32];      /* "sm_90a", or the C compiler's -march such as "x86-64-v3"; "" is that compiler's default */
     bool wgmma;         /* use the Hopper templates where a shape allows; only on sm_90a */
     bool deterministic; /* but none that adds in no fixed order */
+    int comm_sms;       /* multiprocessors that the choice of tiles expects transfers to take */
     int gemm_width;     /* of every wgmma matmul's tiles: 128, 192 or 256; 0 chooses it from each one's shape */
 } dsc_target;
 

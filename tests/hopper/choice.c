@@ -69,7 +69,7 @@ static void widths_are_those_that_were_measured_fastest(void **state) {
     };
     for (size_t i = 0; i < DSC_COUNT(cases); i++) {
         const dsc_matmul_shape shape = {cases[i].grouping, cases[i].groups, cases[i].m, cases[i].n, .k = cases[i].k};
-        assert_int_equal(dsc_choose_gemm_width(cases[i].factors, &shape), cases[i].width);
+        assert_int_equal(dsc_choose_gemm_widths(cases[i].factors, &shape, 0).items[0], cases[i].width);
     }
 }
 
@@ -77,6 +77,15 @@ static void few_tiles_are_narrowed_to_fill_the_card(void **state) {
     dsc_test *t = *state;
     assert_string_equal(variant_on(t, product(t, "bf16[4096,32768]", "bf16[32768,512]", ""), &hopper),
                         "gemm_bf16_nn_dense_to_f32_128x2");
+}
+
+/* Narrow tiles take one wave on the whole card, but two beside the transfers. */
+static void tiles_leave_room_for_transfers(void **state) {
+    dsc_test *t = *state;
+    dsc_target shared = hopper;
+    shared.comm_sms = 20;
+    assert_string_equal(variant_on(t, product(t, "bf16[4096,32768]", "bf16[32768,512]", ""), &shared),
+                        "gemm_bf16_nn_dense_to_f32_192x3");
 }
 
 static dsc_module attention(dsc_test *t, const char *dtype, int qk_dim, int v_dim) {
@@ -121,6 +130,7 @@ int main(void) {
         DSC_TEST(products_take_a_template_where_tma_can_read_them),
         DSC_TEST(widths_are_those_that_were_measured_fastest),
         DSC_TEST(few_tiles_are_narrowed_to_fill_the_card),
+        DSC_TEST(tiles_leave_room_for_transfers),
         DSC_TEST(attention_takes_a_template_at_one_width),
         DSC_TEST(the_flag_turns_them_off),
         DSC_TEST(every_variant_has_a_self_check),

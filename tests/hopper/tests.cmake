@@ -2,7 +2,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/../stand_in/stand_in.cmake)
 
 add_library(hopper_compare STATIC ${CMAKE_CURRENT_LIST_DIR}/compare.c)
 target_link_libraries(hopper_compare PUBLIC dsc_test_support)
-foreach(name choice nvrtc gemm attention self_check with_card)
+foreach(name choice nvrtc gemm attention self_check autotune with_card)
   add_executable(hopper_${name} ${CMAKE_CURRENT_LIST_DIR}/${name}.c)
   target_link_libraries(hopper_${name} PRIVATE hopper_compare)
 endforeach()
@@ -11,7 +11,7 @@ dsc_test(NAME hopper.choice COMMAND hopper_choice LABELS unit)
 # Nearly every allocation here is NVRTC's own, and ASan's record of them is slow to keep.
 dsc_test(NAME hopper.nvrtc COMMAND hopper_nvrtc LABELS cuda long
          ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=0)
-foreach(name gemm attention self_check)
+foreach(name gemm attention self_check autotune)
   dsc_stand_in_test(NAME hopper.${name} COMMAND hopper_${name} ENVIRONMENT DSC_STAND_IN_CAPABILITY=9.0)
 endforeach()
 dsc_stand_in_test(NAME hopper.views COMMAND unit_template_views
@@ -21,6 +21,7 @@ foreach(name gemm attention)
   dsc_test(NAME gpu.hopper_${name} COMMAND hopper_${name} LABELS gpu)
   dsc_test(NAME gpu.hopper_${name}_large COMMAND hopper_${name} large LABELS gpu)
 endforeach()
+dsc_test(NAME gpu.hopper_autotune COMMAND hopper_autotune LABELS gpu)
 dsc_test(NAME gpu.hopper_self_check COMMAND hopper_self_check all LABELS gpu)
 
 # The tolerances are those between any two targets.

@@ -146,11 +146,19 @@ static void add_call(dsc_emitter *e, const dsc_matmul_shape *shape, int width) {
     dsc_append_call(e, &call);
 }
 
+dsc_gemm_widths dsc_hopper_gemm_widths(const dsc_region *region, const dsc_target *target) {
+    if (target->gemm_width) return (dsc_gemm_widths){{target->gemm_width}, 1};
+    const dsc_matmul_shape shape = dsc_matmul_shape_of(region->templated);
+    dsc_gemm_form form;
+    find_form(region, &form);
+    return dsc_choose_gemm_widths(form.factors, &shape, target->comm_sms);
+}
+
 dsc_status dsc_hopper_emit_gemm(dsc_emitter *e) {
     const dsc_matmul_shape shape = dsc_matmul_shape_of(e->region->templated);
     dsc_gemm_form form;
     find_form(e->region, &form);
-    const int width = e->target->gemm_width ? e->target->gemm_width : dsc_choose_gemm_width(form.factors, &shape);
+    const int width = dsc_hopper_gemm_widths(e->region, e->target).items[0];
     const dsc_gemm_tiles tiles = dsc_choose_gemm_tiles(form.factors, &shape, width);
     DSC_TRY(dsc_define_matmul(e));
     DSC_TRY(dsc_emit_pair_epilogue(e));

@@ -6,21 +6,19 @@
 
 enum { MULTIPROCESSORS = 132 }; /* of an H100 SXM, an H200 or an H800 */
 
-const int dsc_gemm_widths[DSC_GEMM_WIDTH_COUNT] = {256, 192, 128};
-
 /* A ragged axis is rarely as long as its bound. */
 static double expected_length(const dsc_matmul_shape *shape, int64_t bound) {
     return shape->route ? dsc_padded_rows(shape->route, 1) : (double)bound;
 }
 
 /* How many tiles the busiest multiprocessor takes. Where that changes with the routing, the mean. */
-static double count_waves(const dsc_matmul_shape *shape, int width) {
+static double count_waves(const dsc_matmul_shape *shape, int width, int64_t blocks) {
     const int64_t columns = dsc_ceil_div(shape->n, width);
     const int64_t rows = dsc_round_up(dsc_ceil_div(shape->m, DSC_GEMM_TILE_M), DSC_GEMM_CLUSTER);
-    if (shape->grouping == DSC_DENSE) return (double)dsc_ceil_div(rows * columns, MULTIPROCESSORS);
+    if (shape->grouping == DSC_DENSE) return (double)dsc_ceil_div(rows * columns, blocks);
     const double all_rows = shape->grouping == DSC_GROUPED_M ? expected_length(shape, shape->m) / DSC_GEMM_TILE_M
                                                              : (double)(rows * shape->groups);
-    return fmax(all_rows * (double)columns / MULTIPROCESSORS + 0.5, 1);
+    return fmax(all_rows * (double)columns / (double)blocks + 0.5, 1);
 }
 
 /* The time for a column of a tile, relative to a 256-wide tile's. A narrower tile loads more of A for each column, but
@@ -36,16 +34,21 @@ static double column_cost(dsc_gemm_factors factors, const dsc_matmul_shape *shap
     return expected_length(shape, shape->k) / (double)shape->groups < 2048 ? 0.93 : 1.05;
 }
 
-double dsc_gemm_cost(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width) {
-    return count_waves(shape, width) * width * column_cost(factors, shape, width);
-}
-
-int dsc_choose_gemm_width(dsc_gemm_factors factors, const dsc_matmul_shape *shape) {
-    int best = dsc_gemm_widths[0];
-    for (int i = 1; i < DSC_GEMM_WIDTH_COUNT; i++)
-        if (dsc_gemm_cost(factors, shape, dsc_gemm_widths[i]) < dsc_gemm_cost(factors, shape, best))
-            best = dsc_gemm_widths[i];
-    return best;
+dsc_gemm_widths dsc_choose_gemm_widths(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int comm_sms) {
+    static const int all[DSC_GEMM_WIDTH_COUNT] = {256, 192, 128};
+    const int64_t blocks = dsc_max((MULTIPROCESSORS - comm_sms) / DSC_GEMM_CLUSTER, 1) * DSC_GEMM_CLUSTER;
+    double costs[DSC_GEMM_WIDTH_COUNT];
+    int best = 0;
+    for (int i = 0; i < DSC_GEMM_WIDTH_COUNT; i++) {
+        costs[i] = count_waves(shape, all[i], blocks) * all[i] * column_cost(factors, shape, all[i]);
+        if (costs[i] < costs[best]) best = i;
+    }
+    /* Only in its FP8 weight gradient did the prototype gain more than 2% from a narrower tile that saved no work. */
+    const double doubt = factors == DSC_FP8_BY_LINE || all[best] < 256 ? 1.10 : 1.02;
+    dsc_gemm_widths widths = {{all[best]}, 1};
+    for (int i = 0; i < DSC_GEMM_WIDTH_COUNT; i++)
+        if (i != best && costs[i] < doubt * costs[best]) widths.items[widths.count++] = all[i];
+    return widths;
 }
 
 /* Slots take memory from the stages. They pay where the stores are long beside the loop over K. */

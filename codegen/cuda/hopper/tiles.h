@@ -12,11 +12,13 @@ typedef struct {
     int64_t ring;       /* heads whose dQ sums exist at once */
 } dsc_attention_tiles;
 
-extern const int dsc_gemm_widths[DSC_GEMM_WIDTH_COUNT];
+typedef struct {
+    int items[DSC_GEMM_WIDTH_COUNT], count;
+} dsc_gemm_widths;
 
-/* The modelled time of a matmul with tiles of this width. It compares only with that of another width. */
-double dsc_gemm_cost(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width);
-int dsc_choose_gemm_width(dsc_gemm_factors factors, const dsc_matmul_shape *shape); /* that of least cost */
+/* First the tile width that is modelled as fastest, with `comm_sms` multiprocessors left to transfers. Then those that
+ * come so close that only a measurement can tell. */
+dsc_gemm_widths dsc_choose_gemm_widths(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int comm_sms);
 dsc_gemm_tiles dsc_choose_gemm_tiles(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width);
 dsc_attention_tiles dsc_choose_attention_tiles(const dsc_attention_shape *shape);
 
