@@ -95,7 +95,7 @@ static void emit_scatter(dsc_emitter *e) {
     const dsc_node *scatter = e->region->templated;
     const dsc_type *values = &scatter->inputs[0]->type;
     const int64_t vector = dsc_gcd(values->dims[1], 16 / dsc_dtype_bytes(values->dtype));
-    const int64_t words = dsc_round_up(5 * values->dims[0], 2); /* two lists of 8-byte entries, and the ranks */
+    const int64_t words = dsc_round_up(6 * values->dims[0] + scatter->type.dims[0], 2); /* the template checks it */
     dsc_define_scatter(e);
     dsc_define(e, "DSC_SORT_THREADS", SORT_THREADS);
     dsc_define(e, "DSC_VECTOR", vector);
@@ -103,7 +103,7 @@ static void emit_scatter(dsc_emitter *e) {
     emit_kernel(e, "cuda/portable/scatter.cuh", words);
     dsc_add_call(e, "scatter_sort", 1, 1, SORT_THREADS, 0);
     if (e->region->destination->op != DSC_OP_ACCUMULATE)
-        add_call(e, "scatter_clear", dsc_ceil_div(dsc_type_elements(&scatter->type) / vector, THREADS), 1);
+        add_call(e, "scatter_clear", dsc_ceil_div(dsc_type_elements(&scatter->type), (int64_t)4 * THREADS), 1);
     add_call(e, "scatter_sum", dsc_ceil_div(dsc_type_elements(values) / vector, THREADS), 1);
 }
 

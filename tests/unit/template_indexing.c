@@ -105,7 +105,7 @@ static void check_scatter(dsc_test *t, int count, int width, int rows, int dtype
     const float *before = add_random(t, &given, "before", size, DSC_F32);
     const float *ids = add_indices(t, &given, "ids", count, -2, rows + 1);
     float *more = add_indices(t, &given, "more", count, -2, rows + 1);
-    for (int i = 0; i < count; i += 3) more[i] = (float)(rows - 1 - i % 2 * (rows / 2)); /* two frequent tokens */
+    for (int i = 0; i < count; i += 3) more[i] = (float)(i % 2 ? 0 : rows - 1); /* two frequent tokens */
     float *plain = dsc_test_add(t, &wanted, "plain", size), *added = dsc_test_add(t, &wanted, "added", size);
     for (int64_t i = 0; i < (int64_t)count * width; i++) {
         plain[clamped(ids[i / width], rows) * width + i % width] += values[i];

@@ -18,6 +18,8 @@ struct __align__(8) Entry {
 struct Workspace {
     Entry entries[2][DSC_COUNT]; /* each pass writes one, and the last the first */
     i32 ranks[DSC_COUNT];
+    i32 ends[DSC_ROWS];     /* of each row's sorted entries, if it has any */
+    i32 lengths[DSC_COUNT]; /* at a row's first entry, how many it has; 0 at the others */
 };
 static_assert(sizeof(Workspace) == DSC_WORKSPACE_BYTES, "the emitter reserves another size");
 
@@ -43,6 +45,21 @@ DSC_INLINE void counts_to_positions(i32 (&counts)[SORT_WARPS][DIGITS]) {
         const i32 count = counts[warp][digit];
         counts[warp][digit] = position;
         position += count;
+    }
+}
+
+DSC_INLINE void measure_rows(Workspace &work) {
+    const Entry *sorted = work.entries[0];
+#pragma unroll 1
+    for (i64 position = threadIdx.x; position < DSC_COUNT; position += DSC_SORT_THREADS) {
+        const i32 row = sorted[position].row;
+        if (position == DSC_COUNT - 1 || sorted[position + 1].row != row) work.ends[row] = (i32)position + 1;
+    }
+    __syncthreads();
+#pragma unroll 1
+    for (i64 position = threadIdx.x; position < DSC_COUNT; position += DSC_SORT_THREADS) {
+        const i32 row = sorted[position].row;
+        work.lengths[position] = position == 0 || sorted[position - 1].row != row ? work.ends[row] - (i32)position : 0;
     }
 }
 
@@ -76,6 +93,7 @@ extern "C" __global__ void __launch_bounds__(DSC_SORT_THREADS) scatter_sort(cons
         }
         __syncthreads();
     }
+    measure_rows(*(Workspace *)args.workspace);
 }
 
 constexpr int VALUE_BYTES = DSC_VECTOR * (DSC_IN_DTYPE == DSC_BF16 ? 2 : 4);
@@ -104,37 +122,39 @@ DSC_INLINE void add_values(Sums &sums, Values values) {
     }
 }
 
-/* A thread for each vector of the result. It runs only where the result does not accumulate. */
+/* A thread for each four elements of the result. It runs only where the result does not accumulate. */
 extern "C" __global__ void __launch_bounds__(DSC_THREADS) scatter_clear(const __grid_constant__ Arguments args) {
-    const i64 vector = (i64)blockIdx.x * DSC_THREADS + threadIdx.x;
-    if (vector < DSC_ROWS * ROW_VECTORS) ((Sums *)args.operands.at[DSC_OUT])[vector] = {};
+    constexpr i64 ELEMENTS = (i64)DSC_ROWS * DSC_WIDTH;
+    const i64 index = (i64)blockIdx.x * DSC_THREADS + threadIdx.x;
+    if (index < ELEMENTS / 4) ((float4 *)args.operands.at[DSC_OUT])[index] = {};
+    if (index < ELEMENTS % 4) ((float *)args.operands.at[DSC_OUT])[ELEMENTS - 1 - index] = 0;
 }
 
 /* A thread for each vector of the sorted values. Those of a row's first value do the row's work. The launch
  * bounds allow 64 registers; with no such hint, ptxas saves some by loading a batch two values at a time. */
 extern "C" __global__ void __launch_bounds__(DSC_THREADS, 4) scatter_sum(const __grid_constant__ Arguments args) {
-    const Entry *sorted = sorted_by(args, PASSES - 1);
-    const i64 vector = (i64)blockIdx.x * DSC_THREADS + threadIdx.x, column = vector % ROW_VECTORS;
-    i64 position = vector / ROW_VECTORS;
+    const Workspace &work = *(const Workspace *)args.workspace;
+    const i64 vector = (i64)blockIdx.x * DSC_THREADS + threadIdx.x;
+    const i64 position = vector / ROW_VECTORS, column = vector % ROW_VECTORS;
     if (position >= DSC_COUNT) return;
-    const i32 row = sorted[position].row;
-    if (position > 0 && sorted[position - 1].row == row) return;
+    const Entry *entries = work.entries[0] + position, first = *entries;
+    const i32 length = work.lengths[position];
+    if (length == 0) return;
 
     const Values *values = (const Values *)args.operands.at[DSC_VALUES] + column;
-    Sums *out = (Sums *)args.operands.at[DSC_OUT] + row * ROW_VECTORS + column;
+    Sums *out = (Sums *)args.operands.at[DSC_OUT] + first.row * ROW_VECTORS + column;
     Sums old = {}, sums = {};
     if (DSC_ACCUMULATE) old = *out;
+    add_values(sums, values[first.value * ROW_VECTORS]);
 #pragma unroll 1
-    for (; position + BATCH <= DSC_COUNT && sorted[position + BATCH - 1].row == row; position += BATCH) {
+    for (i32 done = 1; done < length; done += BATCH) {
         Values batch[BATCH];
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) batch[i] = values[sorted[position + i].value * ROW_VECTORS];
+        for (int i = 0; i < BATCH; i++) batch[i] = values[entries[DSC_MIN(done + i, length - 1)].value * ROW_VECTORS];
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) add_values(sums, batch[i]);
+        for (int i = 0; i < BATCH; i++)
+            add_values(sums, done + i < length ? batch[i] : Values{}); /* a sum that starts at 0 is never -0 */
     }
-#pragma unroll 1
-    for (; position < DSC_COUNT && sorted[position].row == row; position++)
-        add_values(sums, values[sorted[position].value * ROW_VECTORS]);
 #pragma unroll
     for (int i = 0; i < DSC_VECTOR; i++) sums.at[i] += old.at[i];
     *out = sums;
