@@ -1,5 +1,6 @@
 /* The macros through which templates learn their shapes and operands. DSC_<X> names an index in dsc_operands. */
 #include "codegen/emit.h"
+#include "codegen/fused/sweeps.h"
 #include "ir/ops/shapes.h"
 #include "ir/view.h"
 
@@ -114,6 +115,25 @@ static void define_saved_output(dsc_emitter *e, const dsc_node *output) {
     dsc_define(e, "DSC_E5M6_SCALES", layout.scales_offset);
 }
 
+/* Attention stores its output as it is, or quantized, or both. */
+static void define_outputs(dsc_emitter *e) {
+    const dsc_quantized_outputs quantized = dsc_region_quantized_outputs(e->region);
+    const int plain = dsc_region_operand_of(e->region, e->region->templated);
+    dsc_define(e, "DSC_STORES_O", plain >= 0);
+    dsc_define(e, "DSC_O", plain >= 0 ? plain : 0);
+    dsc_define(e, "DSC_QUANTIZED_OUTPUTS", (int64_t)quantized.count);
+    if (!quantized.count) return;
+    dsc_emit_template(e, "quantized_outputs.h");
+    dsc_text_add(&e->text, "DSC_INLINE dsc_quantized_output dsc_quantized_output_at(int number) {\n");
+    for (size_t i = 0; i < quantized.count; i++) {
+        dsc_text_add(&e->text, "    ");
+        if (i + 1 < quantized.count) dsc_text_printf(&e->text, "if (number == %zu) ", i);
+        dsc_text_printf(&e->text, "{\n        const dsc_quantized_output out = {%d, %s};\n        return out;\n    }\n",
+                        dsc_region_operand_of(e->region, quantized.nodes[i]), dsc_blocks_text(e, quantized.nodes[i]));
+    }
+    dsc_text_add(&e->text, "}\n");
+}
+
 void dsc_define_attention(dsc_emitter *e) {
     const dsc_node *node = e->region->templated;
     const dsc_attention_shape shape = dsc_attention_shape_of(node);
@@ -138,7 +158,10 @@ void dsc_define_attention(dsc_emitter *e) {
         dsc_text_printf(&e->text, "#define %s_PIECES %zu\n", names[i], views[i].count);
     }
     define_pieces(e, views, count);
-    define_saved_output(e, is_gradient ? dsc_operand_view(node, O).pieces[0].source : node);
+    if (is_gradient)
+        define_saved_output(e, dsc_operand_view(node, O).pieces[0].source);
+    else
+        define_outputs(e);
     dsc_define_operand(e, "DSC_LSE", is_gradient ? node->inputs[LSE] : dsc_region_result(e->region, 1));
     static const char *const gradients[] = {"DSC_DQ", "DSC_DK", "DSC_DV"};
     for (int i = 0; is_gradient && i <= V; i++) dsc_define_operand(e, gradients[i], dsc_region_result(e->region, i));

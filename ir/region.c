@@ -1,6 +1,7 @@
 #include "ir/region.h"
 
 #include "ir/ops/rules.h"
+#include "ir/ops/shapes.h"
 #include "ir/view.h"
 
 #include <stdio.h>
@@ -40,6 +41,13 @@ static size_t prologue_length(const dsc_region *region) { return region->templat
 
 const dsc_node *dsc_region_result(const dsc_region *region, int index) {
     return index ? region->nodes[prologue_length(region) + (size_t)index] : region->destination;
+}
+
+dsc_quantized_outputs dsc_region_quantized_outputs(const dsc_region *region) {
+    dsc_quantized_outputs found = {0};
+    for (size_t i = 0; i < region->node_count && found.count < DSC_MAX_QUANTIZED_OUTPUTS; i++)
+        if (region->nodes[i]->op == DSC_OP_QUANTIZE) found.nodes[found.count++] = region->nodes[i];
+    return found;
 }
 
 int64_t dsc_operand_offset(const dsc_region_operand *operand) {
@@ -92,7 +100,7 @@ static dsc_status list_operands(dsc_region *region, const node_uses *uses, dsc_a
         const node_uses use = uses[node->id];
         DSC_NEEDS(!dsc_is_scaled_concat(node) || (use.inside && !use.outside),
                   "the kernel of the matmul that reads it");
-        if (use.outside || !use.inside || dsc_node_is(node, DSC_EFFECT) || dsc_node_rules(node)->extra_results)
+        if (use.outside || !use.inside || dsc_node_is(node, DSC_EFFECT))
             added = added && add_operand(region, arena, node, true);
         if (!added) return dsc_no_memory(err);
         DSC_NEEDS(region->operands.count <= DSC_MAX_OPERANDS, "a kernel of at most %d buffers", DSC_MAX_OPERANDS);
@@ -133,6 +141,19 @@ static dsc_status check_epilogue(const dsc_region *region, dsc_error *err) {
                           dsc_same_shape(&node->type, &templated->type),
                       "to be a pointwise float, shaped like a matmul, to end its kernel");
         }
+    }
+    return DSC_OK;
+}
+
+static dsc_status check_quantized_outputs(const dsc_region *region, dsc_error *err) {
+    int count = 0;
+    for (size_t i = prologue_length(region) + 2; i < region->node_count; i++) {
+        const dsc_node *node = region->nodes[i];
+        if (node->op == DSC_OP_RESHAPE && dsc_region_operand_of(region, node) < 0) continue;
+        DSC_NEEDS(dsc_attention_can_quantize(region->templated, node) && dsc_region_contains(region, node->inputs[0]) &&
+                      ++count <= DSC_MAX_QUANTIZED_OUTPUTS,
+                  "to be one of up to %d casts of heads of 128 to blocks of 1 x 128, to follow attention in its kernel",
+                  DSC_MAX_QUANTIZED_OUTPUTS);
     }
     return DSC_OK;
 }
@@ -181,6 +202,7 @@ static dsc_status check_members(dsc_region *region, dsc_error *err) {
     DSC_TRY(check_prologue(region, err));
     const size_t results = 1 + (size_t)dsc_node_rules(region->templated)->extra_results;
     if (region->node_count == prologue_length(region) + results) return DSC_OK;
+    if (region->templated->op == DSC_OP_ATTENTION) return check_quantized_outputs(region, err);
     region->destination = region->nodes[region->node_count - 1];
     return check_epilogue(region, err);
 }
@@ -200,6 +222,7 @@ dsc_status dsc_graph_regions(const dsc_graph *graph, dsc_arena *arena, dsc_regio
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < nodes[i]->input_count; k++) {
             const dsc_node *input = nodes[i]->inputs[k];
+            if (nodes[i]->op == DSC_OP_RESULT) continue; /* it does not read result 0 */
             *(input->kernel == nodes[i]->kernel ? &uses[input->id].inside : &uses[input->id].outside) = true;
         }
     *regions = (dsc_region_list){0};

@@ -53,4 +53,15 @@ int dsc_region_operand_of(const dsc_region *region, const dsc_node *node);
 /* The node that receives a template's result: the destination for index 0, then the `result` nodes. */
 const dsc_node *dsc_region_result(const dsc_region *region, int index);
 
+enum { DSC_MAX_QUANTIZED_OUTPUTS = 4 };
+
+typedef struct {
+    size_t count;
+    const dsc_node *nodes[DSC_MAX_QUANTIZED_OUTPUTS];
+} dsc_quantized_outputs;
+
+/* The `quantize` nodes that end a kernel of attention. Its plain output is then stored only if another kernel reads it.
+ */
+dsc_quantized_outputs dsc_region_quantized_outputs(const dsc_region *region);
+
 #endif

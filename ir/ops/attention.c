@@ -22,6 +22,14 @@ dsc_attention_shape dsc_attention_shape_of(const dsc_node *attention_or_grad) {
     };
 }
 
+bool dsc_attention_can_quantize(const dsc_node *attention, const dsc_node *node) {
+    if (node->op != DSC_OP_QUANTIZE || (node->type.scaling != DSC_1X128 && node->type.scaling != DSC_BY_ROWS))
+        return false;
+    const dsc_node *rows = node->inputs[0];
+    return rows->op == DSC_OP_RESHAPE && rows->inputs[0] == attention && rows->type.rank == 2 &&
+           rows->type.dims[0] == attention->type.dims[0] && attention->type.dims[2] == DSC_BLOCK;
+}
+
 static dsc_status infer_attention(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_type *q = &node->inputs[Q]->type;
     const int64_t tokens = dsc_node_integer(node, DSC_ATTR_SEQ_LEN);

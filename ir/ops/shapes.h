@@ -51,6 +51,9 @@ typedef struct {
 } dsc_attention_shape;
 
 dsc_attention_shape dsc_attention_shape_of(const dsc_node *attention_or_grad);
+/* Whether the node quantizes the output in blocks that are each one head's row, which attention's kernel has at hand.
+ */
+bool dsc_attention_can_quantize(const dsc_node *attention, const dsc_node *node);
 
 /* Attention of single rows to a cache. The tensors share one dtype, f32 or bf16, and nothing is rounded on the way.
  *   attend  q [rows, heads, qk_dim], k [slots, context, heads, qk_dim], v [slots, context, heads, v_stride], places

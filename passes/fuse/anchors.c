@@ -1,4 +1,6 @@
 /* Which values are worth computing only once. */
+#include "ir/ops/shapes.h"
+#include "ir/region.h"
 #include "ir/support/numbers.h"
 #include "ir/view.h"
 #include "passes/fuse/plan.h"
@@ -163,6 +165,22 @@ static void take_epilogue(dsc_fusion *f, const dsc_node *templated) {
     }
 }
 
+static void take_quantized_outputs(dsc_fusion *f, const dsc_node *attention) {
+    const dsc_node_list *views = &f->users[attention->id];
+    int count = 0;
+    for (size_t i = 0; i < views->count; i++) {
+        const dsc_node_list *users = &f->users[views->items[i]->id];
+        for (size_t k = 0; k < users->count && count < DSC_MAX_QUANTIZED_OUTPUTS; k++) {
+            const dsc_node *node = users->items[k];
+            if (!dsc_attention_can_quantize(attention, node) || node->site.phase != attention->site.phase ||
+                node->site.stage != attention->site.stage)
+                continue;
+            f->of[node->id].templated = attention;
+            count++;
+        }
+    }
+}
+
 /* What computing an inlined value again would take. */
 typedef struct {
     const dsc_node *leaves[MOST_LEAVES];
@@ -230,6 +248,7 @@ bool dsc_choose_anchors(dsc_fusion *f) {
         const bool has_epilogue =
             node->op == DSC_OP_MATMUL || node->op == DSC_OP_GROUPED_MATMUL || node->op == DSC_OP_SCATTER;
         if (has_epilogue && !f->no_inline && !is_pinned(f, node)) take_epilogue(f, node);
+        if (node->op == DSC_OP_ATTENTION && !f->no_fuse) take_quantized_outputs(f, node);
     }
     cost *costs = DSC_NEW(f->scratch, cost, nodes->count);
     for (size_t i = 0; costs && i < nodes->count; i++) {

@@ -89,11 +89,13 @@ static bool order(dsc_fusion *f, dsc_node *first, dsc_node *second) {
 static bool describe(grouper *g, dsc_node *anchor) {
     dsc_fusion *f = g->f;
     dsc_fusion_node *own = &f->of[anchor->id];
-    own->group =
-        anchor->op == DSC_OP_RESULT ? f->of[anchor->inputs[0]->id].group : DSC_NEW(f->scratch, dsc_fusion_group, 1);
+    /* A template's further results join its group. */
+    const dsc_node *opener = anchor->op == DSC_OP_RESULT ? anchor->inputs[0] : own->templated;
+    dsc_fusion_group *joined = opener ? f->of[opener->id].group : NULL;
+    own->group = joined ? joined : DSC_NEW(f->scratch, dsc_fusion_group, 1);
     if (!own->group || !DSC_PUSH(f->scratch, own->group->anchors, anchor) || !walk(g, anchor, anchor, true, true))
         return false;
-    own->group->position = anchor->id;
+    if (!joined) own->group->position = anchor->id;
     /* An update waits for all that read what it overwrites. */
     const dsc_node_list *earlier = dsc_node_is(anchor, DSC_IN_PLACE) ? &g->readers[anchor->inputs[0]->id] : NULL;
     for (size_t i = 0; earlier && i < earlier->count; i++)

@@ -8,6 +8,8 @@
 #include "ir/view.h"
 #include "passes/rewrite.h"
 
+#include <string.h>
+
 /* The terms of one sum that become one matmul. Each is the BF16 rounding of a dY W. */
 typedef struct {
     const dsc_node *terms[DSC_MAX_PIECES]; /* in the order of their weights */
@@ -28,12 +30,13 @@ static const dsc_node *weight_of(const dsc_node *term) { return rounded_weight_o
 static int64_t depth_of(const dsc_node *term) { return term->inputs[0]->inputs[0]->type.dims[1]; }
 static bool has_one_user(const merger *m, const dsc_node *node) { return m->users[node->id].count == 1; }
 
+/* Of a layer that may go down to FP8. A router is left out in BF16 too: its few outputs would fill no block. */
 static bool is_input_gradient(const merger *m, const dsc_node *node) {
     if (node->op != DSC_OP_CAST || node->type.dtype != DSC_BF16 || node->site.phase != DSC_PHASE_BACKWARD) return false;
     const dsc_node *matmul = node->inputs[0];
     if ((matmul->op != DSC_OP_MATMUL && matmul->op != DSC_OP_GROUPED_MATMUL) || !has_one_user(m, matmul) ||
         dsc_node_integer(matmul, DSC_ATTR_TA) || dsc_node_integer(matmul, DSC_ATTR_TB) ||
-        !*dsc_node_text(matmul, DSC_ATTR_LOWEST) || dsc_is_scaled_concat(matmul->inputs[0]))
+        strcmp(dsc_node_text(matmul, DSC_ATTR_LOWEST), "fp8") != 0 || dsc_is_scaled_concat(matmul->inputs[0]))
         return false;
     const dsc_node *rounded = rounded_weight_of(node);
     const bool is_rounded =

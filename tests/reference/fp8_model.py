@@ -103,7 +103,9 @@ class Fp8Linear:
     def input_gradient(self, dys, weights):
         """Of all the layers that read one input."""
         parts = [self.gradient("linear: dy by rows", dy, ROW) @ self.weight(w) for dy, w in zip(dys, weights)]
-        return sum(self.recipe.bf16("linear: input gradient", part) for part in parts)
+        rounded = partial(self.recipe.bf16, "linear: input gradient")
+        is_one_matmul = all(len(w) % 128 == 0 for w in weights[:-1])
+        return rounded(sum(parts)) if is_one_matmul else sum(map(rounded, parts))
 
     def weight_gradient(self, dy, x):
         x = self.recipe.scaled("linear: input by columns", x, COLUMN, pow2=self.x_pow2)
@@ -240,7 +242,8 @@ class Model:
 
     def moe(self, module, x, choices, shape):
         """The layer's result and its balance loss."""
-        scores = self.bf16_linear("router", f"{module}.gate", x).sigmoid()
+        router_input = rounded_backward(x, partial(self.recipe.bf16, "router: input gradient"))
+        scores = self.bf16_linear("router", f"{module}.gate", router_input).sigmoid()
         experts, top_k = scores.shape[1], choices.shape[1]
         gates = scores.gather(1, choices)
         gates = ROUTE_SCALE * gates / gates.sum(1, keepdim=True)

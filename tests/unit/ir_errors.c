@@ -36,6 +36,9 @@ static const struct {
     {X "kernel 1 {\n%y = exp %x\n}\n%z = exp %y\n", "5:1", "a kernel"},
     {X "kernel 1 {\n%y = exp %x\n%z = matmul %y, %y {tb}\n}\n", "4:1", "as a view that it can read"},
     {X "kernel 1 {\n%y = concat %x, %x {axis = 1}\n%z = matmul %y, %x {ta}\n}\n", "4:1", "as a view that it can read"},
+    {"%x = input : f32[4,1,8]\nkernel 1 {\n%y = attention %x, %x, %x {seq_len = 4, scale = 1}\n"
+     "%lse = result %y {index = 1}\n%r = reshape %y : f32[4,8]\n%q = quantize %r : e4m3<1x128>[4,8]\n}\n",
+     "6:1", "heads of 128"},
     {X "kernel 1 {\n%y = matmul %x, %x {tb}\n%z = matmul %x, %x {tb}\n}\n", "4:1", "no other template"},
     {X "%q = quantize %x : e4m3<1x128>[4,8]\n%y = concat %q, %q {axis = 1} : e4m3<1x128>[4,16]\n", "3:1",
      "start a block"},

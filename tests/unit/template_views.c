@@ -1,10 +1,13 @@
-/* Templates that read views in place give the bits that they give on copies. */
+/* Templates that read views in place, or quantize their results, give the bits that they give beside separate kernels.
+ */
+#include "ir/region.h"
 #include "ir/view.h"
 #include "tests/unit/templates.h"
 
 typedef struct {
     dsc_test_tensors tensors;
-    size_t pieces; /* of all operands that a template read through nodes of its own kernel */
+    size_t pieces;            /* of all operands that a template read through nodes of its own kernel */
+    size_t attention_results; /* buffers that its kernel writes */
     bool has_wgmma;
 } outcome;
 
@@ -20,6 +23,12 @@ static outcome run(dsc_test *t, const char *text, bool copies) {
             if (node->inputs[k]->kernel == node->kernel) o.pieces += dsc_operand_view(node, k).count;
     }
     for (size_t i = 0; i < image.kernels.count; i++) o.has_wgmma |= *image.kernels.items[i].variant != '\0';
+    dsc_region_list regions;
+    require_ok(t, dsc_graph_regions(&module.graph, &t->arena, &regions, &t->err));
+    for (const dsc_region *region = regions.items; region < regions.items + regions.count; region++)
+        for (size_t i = 0; region->templated && region->templated->op == DSC_OP_ATTENTION && i < region->operands.count;
+             i++)
+            o.attention_results += region->operands.items[i].written;
     return o;
 }
 
@@ -85,6 +94,31 @@ static void a_seam_inside_a_panel_is_copied(void **state) {
     assert_int_equal(o.has_wgmma, dsc_test_device(*state)->target.wgmma);
 }
 
+/* Every code and scale shows in a result. The heads differ in size, so that a scale from another head would too. */
+static void check_quantized_outputs(dsc_test *t, bool keeps_plain) {
+    const char *text = dsc_arena_printf(
+        &t->arena,
+        "%%q = input : bf16[262,2,192]\n%%k = input : bf16[262,2,192]\n%%x = input : f32[262,2,128]\n"
+        "%%sizes = input : f32[2,1]\n%%sized = mul %%x, %%sizes\n%%v = cast %%sized : bf16[262,2,128]\n"
+        "%%y = attention %%q, %%k, %%v {seq_len = 131, scale = 0.3}\n%%y1 = result %%y {index = 1}\n"
+        "%%rows = reshape %%y : bf16[262,256]\n"
+        "%%a = quantize %%rows {pow2} : e5m6<rows>[262,256]\n%%b = quantize %%rows : e4m3<1x128>[262,256]\n"
+        "%%saved = output %%a\n%%operand = output %%b\n%s",
+        keeps_plain ? "%plain = output %y\n" : "");
+    const outcome fused = run(t, text, false), apart = run(t, text, true);
+    assert_int_equal(fused.attention_results, 3 + keeps_plain);
+    assert_int_equal(apart.attention_results, 2);
+    assert_int_equal(fused.has_wgmma, dsc_test_device(t)->target.wgmma);
+    require_same_bits(&fused.tensors, &apart.tensors, "saved");
+    require_same_bits(&fused.tensors, &apart.tensors, "operand");
+    if (keeps_plain) require_same_bits(&fused.tensors, &apart.tensors, "plain");
+}
+
+static void attention_quantizes_its_output(void **state) {
+    check_quantized_outputs(*state, false);
+    check_quantized_outputs(*state, true);
+}
+
 /* Three pieces along K, of which the second is a slice and the last ends inside a block. Their sizes differ, so that a
  * scale from the wrong piece shows. With `joins_first`, A is rounded whole. */
 static const char *matmul_text(dsc_test *t, const char *dtype, bool grouped, bool joins_first) {
@@ -145,6 +179,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         DSC_TEST(attention_reads_pieces),
         DSC_TEST(a_seam_inside_a_panel_is_copied),
+        DSC_TEST(attention_quantizes_its_output),
         DSC_TEST(matmuls_read_pieces),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,7 +50,10 @@ static void pass_result(dsc_emitter *e, dsc_call *call, int index) {
     const dsc_node *result = dsc_region_result(e->region, index);
     const int64_t *dims = result->type.dims;
     const dsc_piece whole = {result, .width = dims[2], .strides = {dims[1] * dims[2], dims[2], 1}};
-    pass_piece(e, call, &whole, WARP_ROWS, DSC_PANEL_ROW_BYTES);
+    if (dsc_region_operand_of(e->region, result) < 0)
+        dsc_pass_map(e, call, NULL, 0, (dsc_tensor_map){0});
+    else
+        pass_piece(e, call, &whole, WARP_ROWS, DSC_PANEL_ROW_BYTES);
 }
 
 static dsc_call call_over_items(const char *entry, const dsc_attention_shape *shape) {
@@ -64,9 +67,12 @@ static void emit_forward(dsc_emitter *e, const dsc_attention_shape *shape) {
     dsc_pass_pointer(e, &call, dsc_region_result(e->region, 1));
     dsc_pass_pointer(e, &call, shape->documents);
     dsc_pass_operand(e, &call, DSC_WORKSPACE);
+    const dsc_quantized_outputs quantized = dsc_region_quantized_outputs(e->region);
+    for (size_t i = 0; i < quantized.count; i++) dsc_pass_pointer(e, &call, quantized.nodes[i]);
     dsc_end_arguments(e, &call);
     dsc_append_call(e, &call);
     e->kernel.scratch_bytes = e->kernel.cleared_bytes = sizeof(uint32_t); /* the queue */
+    if (quantized.count) dsc_emit_template(e, "cuda/hopper/attention_quantize.cuh");
     dsc_emit_template(e, "cuda/hopper/attention.cu");
 }
 

@@ -30,6 +30,24 @@ DSC_INLINE void exponentiate(const queries *q, workspace *w, float *restrict lar
     }
 }
 
+#if DSC_QUANTIZED_OUTPUTS
+#include "codegen/templates/cpu/quantize.h"
+
+DSC_INLINE void quantize_token(head h, i64 token, const float *sums, float factor) {
+    const i64 row = h.sequence * DSC_TOKENS + token, column = h.head * DSC_V_DIM;
+    float values[DSC_V_DIM];
+    for (int i = 0; i < DSC_V_DIM; i++) values[i] = dsc_round(DSC_DTYPE, sums[i] * factor);
+#pragma GCC unroll 4 /* so that each layout is a constant */
+    for (int number = 0; number < DSC_QUANTIZED_OUTPUTS; number++) {
+        const dsc_quantized_output out = dsc_quantized_output_at(number);
+        void *buffer = h.operands->at[out.operand];
+        dsc_quantize_block(out.blocks, values, 1, DSC_V_DIM, dsc_code_at(out.blocks, buffer, 0, row, column),
+                           dsc_low_bits_at(out.blocks, buffer, 0, row, column),
+                           dsc_scale_at(out.blocks, buffer, 0, row, column));
+    }
+}
+#endif
+
 DSC_INLINE void attend(head h, const queries *q, workspace *w) {
     const i32 start = q->earliest[0], end = q->first + q->count;
     float largest[DSC_QUERIES], total[DSC_QUERIES];
@@ -42,7 +60,10 @@ DSC_INLINE void attend(head h, const queries *q, workspace *w) {
         dsc_multiply(q->count, DSC_V_DIM, DSC_MIN(end - key, DSC_KEYS), DSC_TRANSPOSED, w->scores[key], DSC_QUERIES,
                      w->v[key], DSC_V_DIM, key > start, w->o[0], DSC_V_DIM);
     for (i32 i = 0; i < q->count; i++) {
-        store_token(h, DSC_O, q->first + i, DSC_V_DIM, w->o[i], 1 / total[i]);
+        if (DSC_STORES_O) store_token(h, DSC_O, q->first + i, DSC_V_DIM, w->o[i], 1 / total[i]);
+#if DSC_QUANTIZED_OUTPUTS
+        quantize_token(h, q->first + i, w->o[i], 1 / total[i]);
+#endif
         log_sums_of(h)[q->first + i] = largest[i] + logf(total[i]);
     }
 }

@@ -19,6 +19,9 @@ struct Arguments {
     float *lse;
     const int *documents;
     u32 *queue; /* starts at zero */
+#if DSC_QUANTIZED_OUTPUTS
+    void *quantized[DSC_QUANTIZED_OUTPUTS];
+#endif
 };
 static_assert(sizeof(Shared) <= DSC_SHARED_BYTES && sizeof(Arguments) == DSC_ARGUMENT_BYTES, "as the emitter has them");
 
@@ -87,8 +90,11 @@ DSC_INLINE void finish_item(Shared &sh, const Arguments &args, const Work &work,
     }
     mma_wait<0>(), pin(o), pin(p);
     arrive_once_per_warp(sh.v_free[n & 1]);
+#if DSC_QUANTIZED_OUTPUTS
+    quantize_fragment(args.quantized, work.at(warp_token), sh.staging[warp], o, inverse);
+#endif
 #pragma unroll
-    for (int i = 0; i < V_PANELS; i++)
+    for (int i = 0; i < V_PANELS && DSC_STORES_O; i++)
         store_fragment<1>(args.o, i * PANEL_COLUMNS, work.at(warp_token), sh.staging[warp], o + 32 * i, inverse);
 }
 

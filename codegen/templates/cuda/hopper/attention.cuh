@@ -84,6 +84,15 @@ DSC_INLINE void write_fragment(void *rows, const u32 *pairs) {
         store_matrices(matrix_address(rows, k), pairs[0], pairs[1], pairs[2], pairs[3]);
 }
 
+/* Rounds 64 columns of a warp's accumulator to BF16, into 16 rows of a panel. */
+DSC_INLINE void stage_fragment(u8 *rows, const float *sums, const float (&row_scale)[2]) {
+    u32 pairs[16];
+#pragma unroll
+    for (int j = 0; j < 16; j++)
+        pairs[j] = pack_bf16(sums[2 * j] * row_scale[j % 2], sums[2 * j + 1] * row_scale[j % 2]);
+    write_fragment(rows, pairs);
+}
+
 DSC_INLINE void wait_for_staging() {
     stores_wait_read<0>();
     __syncwarp();
@@ -95,13 +104,7 @@ DSC_INLINE void store_fragment(const TensorMap &map, int column, Position at, u8
                                const float (&row_scale)[2]) {
     wait_for_staging();
 #pragma unroll
-    for (int p = 0; p < PANELS; p++, sums += 32) {
-        u32 pairs[16];
-#pragma unroll
-        for (int j = 0; j < 16; j++)
-            pairs[j] = pack_bf16(sums[2 * j] * row_scale[j % 2], sums[2 * j + 1] * row_scale[j % 2]);
-        write_fragment(staging + p * WARP_PANEL_BYTES, pairs);
-    }
+    for (int p = 0; p < PANELS; p++) stage_fragment(staging + p * WARP_PANEL_BYTES, sums + 32 * p, row_scale);
     fence_shared_for_async();
     __syncwarp();
     if (elected()) {

@@ -21,6 +21,27 @@ DSC_INLINE float exponentiate(float (&scores)[OWN], const Job &job, int query, i
     return factor;
 }
 
+#if DSC_QUANTIZED_OUTPUTS
+#include "codegen/templates/cuda/output_codes.cuh"
+
+/* A head is one slice, so the lanes that share a row hold all of its block. */
+DSC_INLINE void quantize_row(const Job &job, const Slice<DSC_V_DIM> &o, int i, int query) {
+    constexpr int TILES = Slice<DSC_V_DIM>::TILES;
+    float values[TILES][OWN], most = 0;
+    DSC_EACH(t, TILES) EACH_OWN(j) {
+        values[t][j] = dsc_round(DSC_DTYPE, o.sums[t][i][j]);
+        most = dsc_max_magnitude::of(most, values[t][j]);
+    }
+    most = dsc_reduce_lanes<dsc_max_magnitude, 1, ACROSS>(most);
+    if (query >= DSC_TOKENS) return;
+    DSC_EACH(n, DSC_QUANTIZED_OUTPUTS) DSC_EACH(t, TILES) {
+        const dsc_quantized_output out = dsc_quantized_output_at(n);
+        store_codes(out.blocks, job.operands.at[out.operand], job.sequence * DSC_TOKENS + query,
+                    job.head * DSC_V_DIM + t * DSC_TILE + own_column(0), values[t], dsc_scale_of(out.blocks, most));
+    }
+}
+#endif
+
 extern "C" __global__ void __launch_bounds__(DSC_THREADS) attention(const __grid_constant__ Arguments args) {
     __shared__ Shared shared;
     const Job job = find_job(args.operands, true);
@@ -42,6 +63,9 @@ extern "C" __global__ void __launch_bounds__(DSC_THREADS) attention(const __grid
         o.scale_row(i, 1 / whole);
         if (query < DSC_TOKENS && own_column(0) == 0 && blockIdx.y == 0)
             ((float *)args.operands.at[DSC_LSE])[statistic_of(job, query)] = largest[i] + logf(whole);
+#if DSC_QUANTIZED_OUTPUTS
+        quantize_row(job, o, i, query);
+#endif
     }
-    o.store(shared, job, DSC_O);
+    if (DSC_STORES_O) o.store(shared, job, DSC_O);
 }
