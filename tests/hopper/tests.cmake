@@ -28,3 +28,8 @@ dsc_test(NAME gpu.hopper_self_check COMMAND hopper_self_check all LABELS gpu)
 set(train hopper_with_card bash ${CMAKE_CURRENT_LIST_DIR}/train.sh)
 dsc_test(NAME gpu.hopper_train_bf16 COMMAND ${train} bf16 0.05 LABELS gpu ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
 dsc_test(NAME gpu.hopper_train_fp8 COMMAND ${train} fp8 0.3 LABELS gpu ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
+
+set(learns_text bash ${CMAKE_CURRENT_LIST_DIR}/learns_text.sh)
+dsc_stand_in_test(NAME hopper.learns_text COMMAND ${learns_text} LABELS long
+                  ENVIRONMENT DSC=$<TARGET_FILE:dsc> DSC_STAND_IN_CAPABILITY=9.0)
+dsc_test(NAME gpu.hopper_learns_text COMMAND hopper_with_card ${learns_text} LABELS gpu ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
