@@ -43,3 +43,7 @@ file(GLOB suites CONFIGURE_DEPENDS */tests.cmake)
 foreach(suite ${suites})
   include(${suite})
 endforeach()
+
+# These are too long for scripts/test, but .ci/run adds them.
+set_property(TEST runs.recipe_fits long.plan_deepseek hopper.nvrtc cuda.against_cpu_fp8 cuda.fp8_model
+  hopper.learns_text released.cuda APPEND PROPERTY LABELS ci)
