@@ -58,6 +58,10 @@ int64_t dsc_operand_offset(const dsc_region_operand *operand) {
     return dsc_node_integer(operand->refresh, DSC_ATTR_START) * row;
 }
 
+const dsc_type *dsc_operand_storage(const dsc_region_operand *operand) {
+    return operand->refresh ? &operand->refresh->type : &operand->node->type;
+}
+
 dsc_scaled_layout dsc_operand_layout(const dsc_region_operand *quantized) {
     if (!quantized->refresh) return dsc_type_layout(&quantized->node->type);
     dsc_scaled_layout layout = dsc_type_layout(&quantized->refresh->type);
@@ -68,7 +72,8 @@ dsc_scaled_layout dsc_operand_layout(const dsc_region_operand *quantized) {
 }
 
 int64_t dsc_operand_bytes(const dsc_region_operand *operand) {
-    return operand->node->type.scaling ? dsc_operand_layout(operand).bytes : dsc_type_bytes(&operand->node->type);
+    if (operand->node->type.scaling) return dsc_operand_layout(operand).bytes;
+    return dsc_type_bytes(dsc_operand_storage(operand)) - dsc_operand_offset(operand);
 }
 
 static bool add_operand(dsc_region *region, dsc_arena *arena, const dsc_node *node, bool written) {

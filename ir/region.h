@@ -31,6 +31,8 @@ dsc_status dsc_graph_regions(const dsc_graph *graph, dsc_arena *arena, dsc_regio
 
 /* Where the operand starts in its buffer, in bytes: 0 unless it refreshes some rows of a larger value. */
 int64_t dsc_operand_offset(const dsc_region_operand *operand);
+/* The type whose strides it has: its own, or that larger value's. */
+const dsc_type *dsc_operand_storage(const dsc_region_operand *operand);
 /* These count from that offset. Such rows have the larger value's strides, so other rows may lie within their bytes. */
 dsc_scaled_layout dsc_operand_layout(const dsc_region_operand *quantized);
 int64_t dsc_operand_bytes(const dsc_region_operand *operand);

@@ -158,8 +158,8 @@ static dsc_value load_scaled(dsc_evaluator *v, const dsc_node *node, const dsc_p
 
 /* For a node that is not in memory, the operand is -1 and the index is within its row. */
 static element locate(dsc_evaluator *v, const dsc_node *node, const dsc_position *position) {
-    const dsc_type *type = &node->type;
     const int operand = dsc_region_operand_of(v->e->region, node);
+    const dsc_type *type = operand < 0 ? &node->type : dsc_operand_storage(&v->e->region->operands.items[operand]);
     const int first_axis = operand < 0 ? dsc_first_swept_axis(type) : 0;
     return (element){operand, type->dtype, 0, dsc_position_offset(&v->code, position, type, first_axis, type->rank)};
 }

@@ -25,8 +25,9 @@ bool dsc_can_refresh(const dsc_type *whole, const dsc_type *part, int64_t start)
     dsc_type widened = *part;
     widened.dims[axis] = whole->dims[axis];
     if (!dsc_same_shape(whole, &widened)) return false;
-    /* Only a quantized result is stored through strides. */
-    if (!whole->scaling) return axis == 0 && start * whole->dims[1] * dsc_dtype_bytes(whole->dtype) % 16 == 0;
+    /* A 16-byte store must stay aligned, and inside one matrix of a stack. */
+    const int64_t row_bytes = dsc_type_last_dim(whole) * dsc_dtype_bytes(whole->dtype);
+    if (!whole->scaling) return (axis == 0 ? start * row_bytes : row_bytes) % 16 == 0;
     const int64_t end = start + part->dims[axis];
     return start % DSC_BLOCK == 0 && (end % DSC_BLOCK == 0 || end == whole->dims[axis]);
 }
@@ -36,7 +37,7 @@ static dsc_status infer_refresh(const dsc_node *node, dsc_type *type, dsc_error 
     DSC_NEEDS((whole->op == DSC_OP_CAST || whole->op == DSC_OP_QUANTIZE) && part->op == whole->op,
               "two results of cast, or two of quantize");
     DSC_NEEDS(dsc_can_refresh(&whole->type, &part->type, dsc_node_integer(node, DSC_ATTR_START)),
-              "rows of its first operand that are whole blocks, or contiguous and aligned if it has no scales");
+              "rows of its first operand that are whole blocks, or aligned if it has no scales");
     *type = whole->type;
     return DSC_OK;
 }

@@ -11,6 +11,7 @@ static const char text[] = "phase setup\n"
                            "%stacks = concat %gate, %up {axis = 1}\n"
                            "%blocks = quantize %stacks : e4m3<128x128>[2,297,136]\n"
                            "%transposed = quantize %stacks : e4m3<128x128t>[2,297,136]\n"
+                           "%stacked_halves = cast %stacks : bf16[2,297,136]\n"
                            "%alone = quantize %up {pow2} : e4m3<1x128>[2,41,136]\n"
                            "%matrices = concat %query, %key\n"
                            "%halves = cast %matrices : bf16[8,24]\n"
@@ -19,6 +20,7 @@ static const char text[] = "phase setup\n"
                            "%b = output %transposed\n"
                            "%c = output %alone\n"
                            "%d = output %halves\n"
+                           "%e = output %stacked_halves\n"
                            "phase update\n"
                            "%new_gate = sigmoid %gate\n"
                            "%gate1 = assign %gate, %new_gate\n"
@@ -91,7 +93,7 @@ static void casts_follow_updates_and_writes(void **state) {
         const dsc_test_tensors wanted = play(t, device, &images[1], cases[i].script, &casting_steps);
         const dsc_test_tensors got = play(t, device, &images[0], cases[i].script, &casting_steps);
         assert_int_equal(casting_steps, cases[i].casting_steps);
-        assert_int_equal(wanted.count, 8);
+        assert_int_equal(wanted.count, 9);
         for (const dsc_test_tensor *own = wanted.items; own < wanted.items + wanted.count; own++)
             assert_memory_equal(dsc_test_find(&got, own->name)->values, own->values,
                                 (size_t)own->count * sizeof(float));

@@ -40,6 +40,7 @@ typedef struct {
     dsc_scaled_layout layout;
     const char *cpu, *gpu;
     int64_t rows, columns; /* that hold values; a ragged axis has fewer than its bound */
+    int64_t stored_height; /* of each matrix of a stack in memory, of which it may be some rows */
 } matrix;
 
 static double small_float(unsigned code, int exponent_bits, int mantissa_bits) {
@@ -63,7 +64,8 @@ static element quantized_at(const matrix *m, const char *data, int64_t line, int
 }
 
 static element at(const matrix *m, const char *data, int64_t row, int64_t column) {
-    const int64_t index = row * m->columns + column;
+    const int64_t height = dsc_type_span(m->type, m->type->rank - 2, m->type->rank - 1);
+    const int64_t index = (row / height * m->stored_height + row % height) * m->columns + column;
     if (m->type->scaling) return quantized_at(m, data, row, column);
     if (m->type->dtype == DSC_I32) return (element){((const int32_t *)data)[index], 1};
     if (m->type->dtype == DSC_I64) return (element){(double)((const int64_t *)data)[index], 1};
@@ -91,6 +93,8 @@ static matrix matrix_of(const check_results *results, size_t operand) {
     const dsc_type *type = &node->type;
     matrix m = {type, .cpu = results->cpu[operand], .gpu = results->gpu[operand]};
     if (type->scaling) m.layout = dsc_operand_layout(&results->region->operands.items[operand]);
+    const dsc_type *storage = dsc_operand_storage(&results->region->operands.items[operand]);
+    m.stored_height = dsc_type_span(storage, type->rank - 2, type->rank - 1);
     int64_t elements = dsc_type_elements(type);
     if (type->route) elements = live_rows(results, type->route) * dsc_type_span(type, 1, type->rank);
     m.columns = type->rank == 1 ? elements : dsc_type_last_dim(type);
