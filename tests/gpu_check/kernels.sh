@@ -18,15 +18,16 @@ done
 at_start() { echo "s/([[:space:]]$1\\w*\\([^()]*\\) \\{)/\\1 $2/"; }
 export DSC_STAND_IN_PATCH="
 / hopper_attention\(/ s/(#define DSC_SCALE) /\1 1.25f * /
-s/(#define DSC_ACCUMULATE) 1/\1 0/
+/ scatter\w*\(/ s/(#define DSC_ACCUMULATE) 1/\1 0/
+s/(#define DSC_HAS_EPILOGUE) 1/\1 0/
 / fused_quantize\(/ s/448\.0f/447.0f/g
 $(at_start route 'return;')
 $(at_start fused_exp 'for (;;) asm volatile("");')
 $(at_start fused_sub '__builtin_trap();')
 $(at_start fused_min '((char *)args.operands.at[0])[-1] = 0;')
 $(at_start fused_mul 'this does not compile')"
-chosen=' (fused_(exp|sub|min|mul)|route|scatter|hopper_attention(_grad)?) |fused_quantize in .*attention, forward'
-DSC_CHECK_SECONDS=5 DSC_CHECK_ONLY=$chosen exits 1 check
+chosen=' (fused_(exp|sub|min|mul)|route|scatter|hopper_attention(_grad)?) |(fused_quantize|hopper_matmul .*) in .*attention, forward'
+DSC_CHECK_TILE_WIDTH=256 DSC_CHECK_SECONDS=5 DSC_CHECK_ONLY=$chosen exits 1 check
 kernel='kernel [0-9]+'
 has out "^FAULT $kernel fused_exp in rope, setup, launch 1: it hangs"
 has out "^FAULT $kernel fused_sub in rope, setup, launch 1: its process ended"
@@ -35,6 +36,8 @@ has out "^WRONG $kernel fused_min in optimizer, update, launch 1: operand 0 .* a
 has out "^WRONG $kernel route in layer0.moe, forward, launch 1: operand 1 \(.* : i32.*\): .* first \[[0-9]+\] is -?[0-9]+, not"
 has out "^WRONG $kernel hopper_attention .* in layer0.attention, forward, launch 1: operand .* : bf16.* first \[[0-9]+,0,"
 has out "^WRONG $kernel fused_quantize in layer0.attention, forward, launch 1: .* e4m3<.* another scale"
+has out "^WRONG $kernel hopper_matmul \w+_256x. in layer0.attention, forward, launch 1: " # its epilogue adds the residual
+has out "^ok +$kernel hopper_matmul \w+_256x. in layer0.attention, forward"
 # It stores where it should add, which is the same until the second micro-batch.
 has out "^WRONG $kernel scatter in embedding, backward, launch 2: operand .*embed_tokens"
 # Each launch gets the CPU's inputs, so the wrong attention does not reach its gradient.

@@ -92,6 +92,14 @@ kernels edges $edges bf16 train --mask-documents --eos 10
 kernels generate $aligned fp8 generate --speculate
 kernels generate $aligned bf16 generate --speculate
 kernels ep2 $aligned fp8 train --ep 2 --recompute paper --seq-len 256 --micro-batch 2
+# At these sizes dsc would choose only the narrowest tiles.
+for width in 256 192; do
+    grep -q '^ok .* sm_90a$' <<<"$findings" || break
+    for precision in fp8 bf16; do
+        DSC_CHECK_TILE_WIDTH=$width DSC_CHECK_ONLY=${DSC_CHECK_ONLY:-' hopper_[a-z_]*matmul '} \
+            kernels tiles-$width $edges $precision train --mask-documents --eos 10
+    done
+done
 kernels no-wgmma $edges fp8 train --mask-documents --eos 10 --no-wgmma
 kernels no-wgmma $edges bf16 train --mask-documents --eos 10 --no-wgmma
 kernels odd $odd fp8 train

@@ -10,6 +10,7 @@
 
 /* Errors that correct kernels have, as shares of the largest magnitude in a row. */
 #define FP32_ERROR 0x1p-15         /* sums in another order, and another expf */
+#define BF16_TENSOR_ERROR 0x1p-12  /* tensor cores cut their sums off, and do not round them */
 #define FP8_TENSOR_ERROR 0x1p-9    /* FP8 tensor cores keep about 14 bits while they sum a block */
 #define ATTENTION_ERROR 0x1p-7     /* probabilities are rounded to BF16 against a running maximum */
 #define ROUNDED_INPUT_ERROR 0x1p-5 /* one of those errors has tipped a rounding to BF16 inside the kernel */
@@ -111,13 +112,12 @@ static bool is_dead_in_route(const check_results *results, const dsc_node *route
 }
 
 static limits own_limits(const check_results *results, const dsc_node *node) {
-    const dsc_work *work = &results->kernel->work.work;
-    const bool is_attention = work->kind == DSC_WORK_ATTENTION || work->kind == DSC_WORK_ATTENTION_GRADIENT;
-    if (node == results->region->templated && is_attention && work->precision != DSC_PRECISION_FP32)
+    if ((node->op == DSC_OP_ATTENTION || node->op == DSC_OP_ATTENTION_GRAD) && node->type.dtype == DSC_BF16)
         return (limits){ATTENTION_ERROR, ROUNDED_INPUT_ERROR, false};
-    if (node == results->region->templated && work->precision == DSC_PRECISION_FP8 && *results->kernel->variant)
-        return (limits){FP8_TENSOR_ERROR, 2 * FP8_TENSOR_ERROR, false};
-    return (limits){FP32_ERROR, 8 * FP32_ERROR, node->op == DSC_OP_TOPK};
+    if (node != results->region->templated || !*results->kernel->variant)
+        return (limits){FP32_ERROR, 8 * FP32_ERROR, node->op == DSC_OP_TOPK};
+    const double summing = node->inputs[0]->type.dtype == DSC_E4M3 ? FP8_TENSOR_ERROR : BF16_TENSOR_ERROR;
+    return (limits){summing, 4 * summing, false};
 }
 
 /* Each node of the kernel passes its errors on to those that read it. */

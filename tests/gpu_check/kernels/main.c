@@ -24,6 +24,17 @@ static dsc_status read_options(const dsc_cli *cli, check_options *options) {
     return dsc_reject(cli->err, DSC_IN_FILE("$DSC_CHECK_SECONDS"), "expected 1 to %d, not '%s'", MAX_SECONDS, seconds);
 }
 
+/* A small model gets narrow tiles, but a large one, or the autotuner, may choose any width. */
+static dsc_status read_tile_width(dsc_cli *cli) {
+    const char *text = getenv("DSC_CHECK_TILE_WIDTH");
+    if (!text) return DSC_OK;
+    char *end;
+    const long width = strtol(text, &end, 10);
+    cli->target.gemm_width = (int)width;
+    if (!*end && (width == 128 || width == 192 || width == 256)) return DSC_OK;
+    return dsc_reject(cli->err, DSC_IN_FILE("$DSC_CHECK_TILE_WIDTH"), "expected 128, 192 or 256, not '%s'", text);
+}
+
 static dsc_status load_spec(dsc_cli *cli) {
     if (!DSC_PUSH(cli->arena, cli->overrides, (dsc_override){cli->name, "compile.target", "cuda", false}))
         return dsc_no_memory(cli->err);
@@ -35,6 +46,7 @@ static dsc_status get_image(dsc_cli *cli, dsc_job job, const char *weights, dsc_
     dsc_module module;
     dsc_pass_options passes;
     DSC_TRY(read_options(cli, &options));
+    DSC_TRY(read_tile_width(cli));
     DSC_TRY(dsc_build_model(cli->arena, &cli->spec, job, dsc_activations, &module, cli->err));
     DSC_TRY(dsc_cli_pass_options(cli, job, &module, &passes));
     DSC_TRY(dsc_run_passes(&module, NULL, &passes, cli->err));
@@ -51,7 +63,8 @@ static const dsc_command *const commands[] = {&dsc_train_command, &dsc_eval_comm
 
 static const dsc_cli_program program = {
     .summary = "check_kernels runs a command of dsc on the CPU, and checks each of its kernels on the GPU.\n"
-               "$DSC_CHECK_ONLY is a regular expression that picks kernels, and $DSC_CHECK_SECONDS limits a launch.",
+               "$DSC_CHECK_ONLY is a regular expression that picks kernels, $DSC_CHECK_SECONDS limits a launch,\n"
+               "and $DSC_CHECK_TILE_WIDTH is the width of every wgmma matmul's tiles.",
     .commands = commands,
     .load_spec = load_spec,
     .get_image = get_image,
