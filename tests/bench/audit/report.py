@@ -43,6 +43,11 @@ def spills(kernel):
     return counts["spill_loads"] + counts["spill_stores"]
 
 
+def epilogue_ops(kernel):
+    """Those before the matmul are views of its operands."""
+    return kernel["ops"][kernel["ops"].index(kernel["kind"]) + 1 :]
+
+
 def summarize(kernels, gemms, failures, step):
     """What --json prints. `kernels` were modelled, and `gemms` have an epilogue."""
     everything = totals(kernels)
@@ -68,7 +73,7 @@ def summarize(kernels, gemms, failures, step):
         "copies": step["copies"],
         "kernels": each,
         "epilogues": [
-            {"id": k["id"], "variant": k.get("variant"), "ops": k["ops"][1:], **k["epilogue"]} for k in gemms
+            {"id": k["id"], "variant": k.get("variant"), "ops": epilogue_ops(k), **k["epilogue"]} for k in gemms
         ],
         "failures": [{"id": k["id"], "name": k["name"], "cause": k["failure"]} for k in failures],
     }
@@ -130,7 +135,7 @@ def print_epilogues(gemms):
         print(
             f"{kernel['id']:4} {kernel.get('variant', kernel['name']):48} {kernel['launches_per_step']:4}",
             f"{own['instructions']:12} {own['loads']:5} {own['load_bytes']:6} {own['shared_loads']:12} {own['spills']:6} ",
-            " ".join(kernel["ops"][1:]) or "-",
+            " ".join(epilogue_ops(kernel)) or "-",
         )
 
 
