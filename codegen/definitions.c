@@ -11,6 +11,14 @@ static void define_destination(dsc_emitter *e) {
     dsc_define_operand(e, "DSC_OUT", destination);
     dsc_define_dtype(e, "DSC_OUT_DTYPE", destination->type.dtype);
     dsc_define(e, "DSC_ACCUMULATE", destination->op == DSC_OP_ACCUMULATE);
+    /* Where DSC_ADDS is false at run time, the destination holds anything and counts as zero. */
+    const bool may_overwrite = destination->op == DSC_OP_ACCUMULATE && destination->input_count == 3;
+    dsc_define(e, "DSC_MAY_OVERWRITE", may_overwrite);
+    if (may_overwrite)
+        dsc_text_printf(&e->text, "#define DSC_ADDS(at) (*(const float *)(at)[%d] != 0)\n",
+                        dsc_region_operand_of(e->region, destination->inputs[2]));
+    else
+        dsc_text_add(&e->text, "#define DSC_ADDS(at) DSC_ACCUMULATE\n");
 }
 
 static void print_piece(dsc_emitter *e, size_t input, const dsc_view *view, size_t number, bool is_last_input) {

@@ -65,6 +65,17 @@ static dsc_status check_refresh(verifier *v, const dsc_node *node, bool fused, d
     return DSC_OK;
 }
 
+/* Only the tiled matmul templates can leave the old value unread. */
+static dsc_status check_conditional_sum(const dsc_node *node, dsc_error *err) {
+    const dsc_node *matmul = node->inputs[1], *flag = node->inputs[2];
+    DSC_NEEDS((matmul->op == DSC_OP_MATMUL || matmul->op == DSC_OP_GROUPED_MATMUL) && matmul->input_count == 2 &&
+                  node->kernel && node->kernel == matmul->kernel && !dsc_phase_generates(node->site.phase),
+              "a matmul of its own kernel, with no picks and outside generation, to take a third operand");
+    DSC_NEEDS(flag->op == DSC_OP_STATE && dsc_type_equal(&flag->type, &DSC_SCALAR(DSC_F32)),
+              "a state of type f32[] as its third operand");
+    return DSC_OK;
+}
+
 static dsc_status check_node(verifier *v, dsc_node *node, bool fused, dsc_error *err) {
     for (size_t k = 0; k < node->input_count; k++) DSC_TRY(check_use(v, node, node->inputs[k], err));
     dsc_type type;
@@ -75,6 +86,7 @@ static dsc_status check_node(verifier *v, dsc_node *node, bool fused, dsc_error 
     const bool is_alias = fused && !node->kernel && dsc_node_is_window(node, &offset);
     v->storage[node->id] = is_alias ? v->storage[node->inputs[0]->id] : node;
     if (dsc_node_is(node, DSC_IN_PLACE)) v->overwriter[node->inputs[0]->id] = node;
+    if (node->op == DSC_OP_ACCUMULATE && node->input_count == 3) DSC_TRY(check_conditional_sum(node, err));
     if (node->op == DSC_OP_REFRESH) DSC_TRY(check_refresh(v, node, fused, err));
 
     const char *name = dsc_node_text(node, DSC_ATTR_NAME);

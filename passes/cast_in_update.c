@@ -3,10 +3,10 @@
  * only after the host has written a weight.
  * Needs:      a fused graph; it leaves any other as it is.
  * Guarantees: the same bits. A sharded weight is cast after its all-gather, so it stays in prepare. */
-#include "ir/builder.h"
 #include "ir/ops/shapes.h"
 #include "ir/region.h"
 #include "passes/passes.h"
+#include "passes/rewrite.h"
 
 /* The rows of a cast that come from one weight. Merged matmuls cast several weights as one. */
 typedef struct {
@@ -139,17 +139,6 @@ static dsc_status add_casts(const planner *p, dsc_graph *graph, dsc_error *err) 
     return b.status;
 }
 
-static void renumber_kernels(const dsc_graph *graph) {
-    uint32_t old = 0, number = 0;
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        dsc_node *node = graph->nodes.items[i];
-        if (!node->kernel) continue;
-        number += node->kernel != old;
-        old = node->kernel;
-        node->kernel = number;
-    }
-}
-
 dsc_status dsc_pass_cast_in_update(dsc_module *module, const dsc_pass_options *options, dsc_arena *scratch,
                                    dsc_error *err) {
     dsc_graph *graph = &module->graph;
@@ -163,6 +152,6 @@ dsc_status dsc_pass_cast_in_update(dsc_module *module, const dsc_pass_options *o
         if (can_move(&p, &p.regions.items[i]) && !move(&p, &p.regions.items[i])) return dsc_no_memory(err);
     DSC_TRY(add_casts(&p, graph, err));
     DSC_TRY(dsc_graph_sort_phases(graph, err));
-    renumber_kernels(graph);
+    dsc_renumber_kernels(graph);
     return DSC_OK;
 }

@@ -19,7 +19,8 @@ enum { NOT_HERE = -1 };
 typedef struct {
     dsc_arena *arena;
     dsc_program *program;
-    uint32_t *home; /* by id: the buffer that holds the value */
+    uint32_t *home;             /* by id: the buffer that holds the value */
+    const bool *is_overwritten; /* by id: state that a step's first sum replaces, so that it needs no clear */
     /* In a pipeline, a micro-batch outlives the host's inputs, so each chunk copies those that it reads. */
     dsc_table input_copies;
     bool failed; /* memory ran out */
@@ -111,7 +112,9 @@ static void add_tensor(lowering *l, const dsc_node *node) {
     };
     if (!tensor.elsewhere) tensor.buffer = l->home[node->id] = add_buffer(l, dsc_type_bytes(&node->type));
     l->failed |= !DSC_PUSH(l->arena, program->tensors, tensor);
-    if (tensor.elsewhere || (tensor.role != DSC_ROLE_GRADIENT && tensor.role != DSC_ROLE_TALLY)) return;
+    if (tensor.elsewhere || l->is_overwritten[node->id] ||
+        (tensor.role != DSC_ROLE_GRADIENT && tensor.role != DSC_ROLE_TALLY))
+        return;
     dsc_instruction clear = {.kind = DSC_CLEAR};
     add_operand(l, &clear, (dsc_operand){.buffer = tensor.buffer}, true);
     append(l, &program->functions[DSC_PHASE_PREPARE], clear);
@@ -255,11 +258,16 @@ dsc_status dsc_pass_lower(dsc_module *module, const dsc_pass_options *options, d
     const size_t count = (size_t)dsc_max(module->layout.pp, 1);
     dsc_program *programs = DSC_NEW(graph->arena, dsc_program, count);
     uint32_t *home = DSC_NEW(scratch, uint32_t, graph->nodes.count);
-    if (!programs || !home) return dsc_no_memory(err);
+    bool *is_overwritten = DSC_NEW(scratch, bool, graph->nodes.count);
+    if (!programs || !home || !is_overwritten) return dsc_no_memory(err);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const dsc_node *node = graph->nodes.items[i];
+        if (node->op == DSC_OP_ACCUMULATE && node->input_count == 3) is_overwritten[node->inputs[0]->id] = true;
+    }
     for (size_t rank = 0; rank < count; rank++) {
         programs[rank] =
             (dsc_program){.kernel_count = (uint32_t)regions.count, .layout = module->layout, .rank = (int64_t)rank};
-        lowering l = {graph->arena, &programs[rank], home, .input_copies.arena = scratch};
+        lowering l = {graph->arena, &programs[rank], home, is_overwritten, .input_copies.arena = scratch};
         lower_rank(&l, graph, &regions);
         if (l.failed) return dsc_no_memory(err);
     }

@@ -3,7 +3,8 @@
 /* The template itself rounds and accumulates. */
 static const dsc_node *last_of(const dsc_region *region) {
     const dsc_node *last = region->destination;
-    return last->op == DSC_OP_ACCUMULATE || last->op == DSC_OP_CAST ? last->inputs[last->input_count - 1] : last;
+    if (last->op == DSC_OP_ACCUMULATE) return last->inputs[1];
+    return last->op == DSC_OP_CAST ? last->inputs[0] : last;
 }
 
 /* The last axis counts vectors of `width` columns. */

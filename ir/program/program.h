@@ -25,7 +25,7 @@ typedef struct {
 typedef enum {
     DSC_ROLE_INPUT,    /* written by the host */
     DSC_ROLE_WEIGHT,   /* loaded, or drawn from mean and std; saved. Always f32 */
-    DSC_ROLE_GRADIENT, /* cleared by prepare */
+    DSC_ROLE_GRADIENT, /* starts each step at zero */
     DSC_ROLE_MOMENT,   /* optimizer state: starts at zero, and is saved. f32 or bf16 */
     DSC_ROLE_TALLY,    /* a sum over the step's micro-batches; cleared by prepare */
     DSC_ROLE_CACHE,    /* starts at zero and lasts from call to call; never saved */

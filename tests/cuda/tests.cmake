@@ -43,7 +43,7 @@ function(dsc_gpu_test name)
 endfunction()
 
 foreach(name template_matmul template_attention template_views template_indexing template_numerics activations
-             cast_in_update)
+             cast_in_update store_first)
   dsc_stand_in_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda})
   dsc_gpu_test(${name} $<TARGET_FILE:unit_${name}>)
 endforeach()
@@ -53,6 +53,8 @@ foreach(name fused_loops fp8_division)
   dsc_stand_in_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda} DSC_STAND_IN_CAPABILITY=8.9)
   dsc_gpu_test(${name} $<TARGET_FILE:unit_${name}>)
 endforeach()
+
+dsc_stand_in_test(NAME hopper.store_first COMMAND unit_store_first ${on_cuda} DSC_STAND_IN_CAPABILITY=9.0)
 
 # The stand-in is slow, so it takes only part of what a GPU does.
 dsc_stand_in_test(NAME cuda.fixtures COMMAND unit_fixtures fp32_* ${on_cuda})

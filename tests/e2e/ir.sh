@@ -21,7 +21,7 @@ for dump in dumps/*.ir; do
 done
 ok dsc opt autodiff.ir --passes=quantize --precision fp8
 same out dumps/03-quantize.ir
-ok dsc opt front.ir --passes autodiff,quantize,simplify,fuse,cast-in-update,memory --precision fp8
+ok dsc opt front.ir --passes autodiff,quantize,simplify,fuse,cast-in-update,store-first,memory --precision fp8
 same out dumps/*-memory.ir
 
 ok dsc ir small.yaml --job eval --format dot

@@ -27,6 +27,7 @@ static const struct {
     {X "%y = exp %x\nphase update\n%z = exp %y\n", "4:1", "only state leaves the forward phase"},
     {"phase backward\n" X "phase forward\n%y = exp %x\n", "4:1", "phases to be in order"},
     {"phase setup\n" X "%y = exp %x\n", "3:1", "no value during setup"},
+    {X STATE "kernel 1 {\n%t = accumulate %s, %x, %s\n}\n", "4:1", "a matmul of its own kernel"},
     {"phase cast\n" X "%y = exp %x\n", "3:1", "only changes to parameters"},
     {CAST "kernel 2 {\n%y = exp %h\n}\n", "8:1", "update may have refreshed"},
     {NEW_CAST "%r = refresh %h, %n {start = 1}\n", "10:1", "rows of its first operand"},

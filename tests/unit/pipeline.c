@@ -42,9 +42,9 @@ static void fusion_changes_no_bit_of_an_fp8_step(void **state) {
         results[unfused] = dsc_test_step(t, &spec, &image, dsc_test_random_batch(t, &spec));
     }
     require(*dsc_test_find(&results[0], "grad_norm")->values > 0);
-    for (const dsc_test_tensor *fused = results[0].items; fused < results[0].items + results[0].count; fused++)
-        if (dsc_test_distance(fused->values, dsc_test_find(&results[1], fused->name)->values, fused->count) != 0)
-            fail_msg("%s differs", fused->name);
+    for (const dsc_test_tensor *plain = results[1].items; plain < results[1].items + results[1].count; plain++)
+        if (dsc_test_distance(plain->values, dsc_test_find(&results[0], plain->name)->values, plain->count) != 0)
+            fail_msg("%s differs", plain->name);
 }
 
 static int64_t working_bytes(dsc_test *t, const dsc_spec *spec, dsc_job job) {

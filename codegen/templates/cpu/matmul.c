@@ -113,12 +113,14 @@ DSC_INLINE void finish_tile(const dsc_operands *operands, const step *s, i64 row
     if (DSC_GROUPED_M || DSC_GROUPED_K)
         for (i64 r = s->rows; r < rows; r++) __builtin_memset(sums + r * SUMS_STRIDE, 0, s->columns * sizeof *sums);
     if (SUMS_IN_PLACE) return;
+    const int adds = DSC_ADDS(operands->at);
     for (i64 r = 0; r < rows; r++) {
         const i64 first = out_index(s, r);
 #pragma omp simd
         for (i64 c = 0; c < s->columns; c++) {
             const float value = dsc_epilogue(operands, sums[r * DSC_TILE + c], s->group, s->row + r, s->column + c);
-            dsc_store(DSC_OUT_DTYPE, out, first + c, DSC_ACCUMULATE ? ((float *)out)[first + c] + value : value);
+            const float old = DSC_ACCUMULATE ? ((float *)out)[first + c] : 0;
+            dsc_store(DSC_OUT_DTYPE, out, first + c, DSC_ACCUMULATE ? (adds ? old : 0) + value : value);
         }
     }
 }

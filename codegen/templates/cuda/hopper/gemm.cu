@@ -22,6 +22,7 @@ DSC_INLINE void consume(const Arguments &args, Shared &shared, int warp) {
     for_each_tile(group_offsets(args), [&](const Tile &tile) {
         Sums sums = {};
         if (!VISITS_EMPTY_GROUPS || tile.k_steps > 0) multiply_tile(sums, shared, panels, ring, tile.k_steps, warp);
+        if (DSC_MAY_OVERWRITE && tile.k_steps == 0 && DSC_ADDS(args.operands.at)) return;
         if (tile.stored) store_tile(args, shared, tile, sums, warp, next_slot);
     });
     stores_wait_read<0>(); /* shared memory must outlive the stores that read it */

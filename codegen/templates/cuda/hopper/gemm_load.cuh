@@ -64,6 +64,7 @@ DSC_INLINE void prefetch_result(const Arguments &args, const Tile &tile, int ste
 }
 
 DSC_INLINE void produce(const Arguments &args, Shared &shared) {
+    const bool prefetches = DSC_ADDS(args.operands.at) && !(DSC_GROUPED_K && DSC_HAS_EPILOGUE);
     Ring ring;
     for_each_tile(group_offsets(args), [&](const Tile &tile) {
 #pragma unroll 1
@@ -71,7 +72,7 @@ DSC_INLINE void produce(const Arguments &args, Shared &shared) {
             producer_wait(shared.empty[ring.stage], ring.parity ^ 1);
             load_stage(args, tile, tile.k + step * TILE_K, shared.factors[ring.stage], shared.scales[ring.stage],
                        shared.full[ring.stage]);
-            if (DSC_ACCUMULATE && !VISITS_EMPTY_GROUPS) prefetch_result(args, tile, step);
+            if (prefetches) prefetch_result(args, tile, step);
         }
     });
     /* Stay until every stage is released: a block must outlive the other block's last arrivals on its barriers. */

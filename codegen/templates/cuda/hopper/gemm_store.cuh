@@ -35,6 +35,8 @@ DSC_INLINE void fill_slot(u32 slot, const float *v) {
 DSC_INLINE void store_tile(const Arguments &args, Shared &shared, const Tile &tile, float *sums, int warp,
                            u32 &next_slot) {
     const int row = tile.row + 16 * warp, group = DSC_GROUPED_K ? tile.group : 0;
+    /* The sums started at +0, so storing them gives what adding them to a cleared result would. */
+    const bool adds = DSC_ADDS(args.operands.at);
 #pragma unroll
     for (int column = 0; column < TILE_N; column += SLOT_COLUMNS) {
         if (DSC_HAS_EPILOGUE) apply_epilogue(args, sums + column / 2, group, row, tile.column + column);
@@ -46,7 +48,7 @@ DSC_INLINE void store_tile(const Arguments &args, Shared &shared, const Tile &ti
         fence_shared_for_async(); /* every writer, before TMA reads */
         __syncwarp();
         if (!elected()) continue;
-        if (DSC_ACCUMULATE)
+        if (adds)
             tma_add(args.out, tile.column + column, row, group, slot);
         else
             tma_store(args.out, tile.column + column, row, group, slot);

@@ -51,7 +51,7 @@ struct Tile {
 };
 
 /* Only a plain accumulation leaves the result of an empty group as it is. */
-constexpr bool VISITS_EMPTY_GROUPS = DSC_GROUPED_K && (!DSC_ACCUMULATE || DSC_HAS_EPILOGUE);
+constexpr bool VISITS_EMPTY_GROUPS = DSC_GROUPED_K && (!DSC_ACCUMULATE || DSC_HAS_EPILOGUE || DSC_MAY_OVERWRITE);
 
 DSC_INLINE const int *group_offsets([[maybe_unused]] const Arguments &args) {
 #ifdef DSC_OFFSETS

@@ -79,12 +79,13 @@ extern "C" __global__ void __launch_bounds__(DSC_THREADS) matmul(const __grid_co
     spread(result, sums);
     __syncthreads();
     void *out = args.operands.at[DSC_OUT];
+    const bool adds = DSC_ADDS(args.operands.at);
     const i64 column = job.column + threadIdx.x % DSC_TILE;
     const int rows = column < DSC_N ? in_tile(job.row, DSC_M) : 0;
 #pragma unroll 1
     for (int r = threadIdx.x / DSC_TILE; r < rows; r += DSC_THREADS / DSC_TILE) {
         const i64 row = job.row + r, index = ((DSC_GROUPED_K ? job.group * DSC_M : 0) + row) * DSC_N + column;
         const float value = dsc_epilogue(&args.operands, result[r][threadIdx.x % DSC_TILE], job.group, row, column);
-        dsc_store(DSC_OUT_DTYPE, out, index, DSC_ACCUMULATE ? ((float *)out)[index] + value : value);
+        dsc_store(DSC_OUT_DTYPE, out, index, DSC_ACCUMULATE ? (adds ? ((float *)out)[index] : 0) + value : value);
     }
 }
