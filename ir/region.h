@@ -31,6 +31,8 @@ dsc_status dsc_graph_regions(const dsc_graph *graph, dsc_arena *arena, dsc_regio
 
 /* Where the operand starts in its buffer, in bytes: 0 unless it refreshes some rows of a larger value. */
 int64_t dsc_operand_offset(const dsc_region_operand *operand);
+/* The type whose strides it has: its own, or that larger value's. */
+const dsc_type *dsc_operand_storage(const dsc_region_operand *operand);
 /* These count from that offset. Such rows have the larger value's strides, so other rows may lie within their bytes. */
 dsc_scaled_layout dsc_operand_layout(const dsc_region_operand *quantized);
 int64_t dsc_operand_bytes(const dsc_region_operand *operand);
@@ -52,5 +54,16 @@ bool dsc_region_contains(const dsc_region *region, const dsc_node *node);
 int dsc_region_operand_of(const dsc_region *region, const dsc_node *node);
 /* The node that receives a template's result: the destination for index 0, then the `result` nodes. */
 const dsc_node *dsc_region_result(const dsc_region *region, int index);
+
+enum { DSC_MAX_QUANTIZED_OUTPUTS = 4 };
+
+typedef struct {
+    size_t count;
+    const dsc_node *nodes[DSC_MAX_QUANTIZED_OUTPUTS];
+} dsc_quantized_outputs;
+
+/* The `quantize` nodes that end a kernel of attention. Its plain output is then stored only if another kernel reads it.
+ */
+dsc_quantized_outputs dsc_region_quantized_outputs(const dsc_region *region);
 
 #endif

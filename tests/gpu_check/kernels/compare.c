@@ -10,6 +10,7 @@
 
 /* Errors that correct kernels have, as shares of the largest magnitude in a row. */
 #define FP32_ERROR 0x1p-15         /* sums in another order, and another expf */
+#define BF16_TENSOR_ERROR 0x1p-12  /* tensor cores cut their sums off, and do not round them */
 #define FP8_TENSOR_ERROR 0x1p-9    /* FP8 tensor cores keep about 14 bits while they sum a block */
 #define ATTENTION_ERROR 0x1p-7     /* probabilities are rounded to BF16 against a running maximum */
 #define ROUNDED_INPUT_ERROR 0x1p-5 /* one of those errors has tipped a rounding to BF16 inside the kernel */
@@ -40,6 +41,7 @@ typedef struct {
     dsc_scaled_layout layout;
     const char *cpu, *gpu;
     int64_t rows, columns; /* that hold values; a ragged axis has fewer than its bound */
+    int64_t stored_height; /* of each matrix of a stack in memory, of which it may be some rows */
 } matrix;
 
 static double small_float(unsigned code, int exponent_bits, int mantissa_bits) {
@@ -63,7 +65,8 @@ static element quantized_at(const matrix *m, const char *data, int64_t line, int
 }
 
 static element at(const matrix *m, const char *data, int64_t row, int64_t column) {
-    const int64_t index = row * m->columns + column;
+    const int64_t height = dsc_type_span(m->type, m->type->rank - 2, m->type->rank - 1);
+    const int64_t index = (row / height * m->stored_height + row % height) * m->columns + column;
     if (m->type->scaling) return quantized_at(m, data, row, column);
     if (m->type->dtype == DSC_I32) return (element){((const int32_t *)data)[index], 1};
     if (m->type->dtype == DSC_I64) return (element){(double)((const int64_t *)data)[index], 1};
@@ -91,6 +94,8 @@ static matrix matrix_of(const check_results *results, size_t operand) {
     const dsc_type *type = &node->type;
     matrix m = {type, .cpu = results->cpu[operand], .gpu = results->gpu[operand]};
     if (type->scaling) m.layout = dsc_operand_layout(&results->region->operands.items[operand]);
+    const dsc_type *storage = dsc_operand_storage(&results->region->operands.items[operand]);
+    m.stored_height = dsc_type_span(storage, type->rank - 2, type->rank - 1);
     int64_t elements = dsc_type_elements(type);
     if (type->route) elements = live_rows(results, type->route) * dsc_type_span(type, 1, type->rank);
     m.columns = type->rank == 1 ? elements : dsc_type_last_dim(type);
@@ -107,13 +112,12 @@ static bool is_dead_in_route(const check_results *results, const dsc_node *route
 }
 
 static limits own_limits(const check_results *results, const dsc_node *node) {
-    const dsc_work *work = &results->kernel->work.work;
-    const bool is_attention = work->kind == DSC_WORK_ATTENTION || work->kind == DSC_WORK_ATTENTION_GRADIENT;
-    if (node == results->region->templated && is_attention && work->precision != DSC_PRECISION_FP32)
+    if ((node->op == DSC_OP_ATTENTION || node->op == DSC_OP_ATTENTION_GRAD) && node->type.dtype == DSC_BF16)
         return (limits){ATTENTION_ERROR, ROUNDED_INPUT_ERROR, false};
-    if (node == results->region->templated && work->precision == DSC_PRECISION_FP8 && *results->kernel->variant)
-        return (limits){FP8_TENSOR_ERROR, 2 * FP8_TENSOR_ERROR, false};
-    return (limits){FP32_ERROR, 8 * FP32_ERROR, node->op == DSC_OP_TOPK};
+    if (node != results->region->templated || !*results->kernel->variant)
+        return (limits){FP32_ERROR, 8 * FP32_ERROR, node->op == DSC_OP_TOPK};
+    const double summing = node->inputs[0]->type.dtype == DSC_E4M3 ? FP8_TENSOR_ERROR : BF16_TENSOR_ERROR;
+    return (limits){summing, 4 * summing, false};
 }
 
 /* Each node of the kernel passes its errors on to those that read it. */
