@@ -10,6 +10,7 @@
 #include "runtime/bundle.h"
 #include "runtime/data/data.h"
 #include "runtime/executor.h"
+#include "runtime/jobs/validate.h"
 
 /* Flags that are not short for a spec key. */
 typedef enum {
@@ -133,6 +134,8 @@ struct dsc_cli {
     bool lacks_weights;       /* the spec came with weights that this executable does not hold */
     dsc_named_text tokenizer; /* a tokenizer.json; its text is empty for bytes, and its name NULL if there is none */
     dsc_data *data_set, *val_set; /* closed when the command ends */
+    dsc_validation_parts val_parts;
+    bool reads_legacy_data; /* see run_data.h */
     dsc_target target;
     uint32_t noted_fallbacks; /* a bit for each dsc_fallback that the user has been told of */
     dsc_device *device;       /* closed when the command ends */

@@ -1,4 +1,5 @@
 #include "frontend/cli/compiler.h"
+#include "frontend/cli/data_paths.h"
 #include "frontend/cli/payload.h"
 #include "frontend/spec/print.h"
 #include "ir/support/embedded.h"
@@ -62,6 +63,7 @@ static dsc_status add_spec(const dsc_cli *cli, dsc_bundle *bundle) {
     dsc_spec spec = cli->spec;
     spec.compile.arch = *cli->target.arch ? cli->target.arch : NULL;
     spec.parallel.auto_dp = false;
+    dsc_cli_forget_recorded_data(cli, &spec.data);
     dsc_text text = {.arena = cli->arena};
     dsc_spec_print(&spec, &text);
     const dsc_named_text entry = {DSC_PAYLOAD_SPEC, {text.data, text.length}};

@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/data/prompts.h"
 #include "runtime/data/shard_folder.h"
+#include "runtime/tokenizer/utf8.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -120,7 +121,46 @@ static dsc_status give_tokenizer(const dsc_cli *cli, const char *weights, dsc_da
     return status;
 }
 
-static dsc_status open_validation(dsc_cli *cli, dsc_data_options options) {
+/* As many of the last parts of a path as `depth` says. */
+static const char *path_end(const char *path, int depth) {
+    const char *start = path + strlen(path);
+    while (depth--) {
+        while (start > path && start[-1] == '/') start--;
+        while (start > path && start[-1] != '/') start--;
+    }
+    return start;
+}
+
+/* The shortest end of the path that no other has, so that it is the same from any working folder. */
+static const char *name_part(const dsc_cli *cli, size_t index) {
+    const dsc_names *paths = &cli->val_data;
+    const char *name = "";
+    bool is_shared = true;
+    for (int depth = 1; is_shared && name != paths->items[index]; depth++) {
+        name = path_end(paths->items[index], depth);
+        is_shared = false;
+        for (size_t i = 0; i < paths->count; i++)
+            is_shared |= i != index && !strcmp(name, path_end(paths->items[i], depth));
+    }
+    size_t length = strlen(name);
+    while (length > 1 && name[length - 1] == '/') length--;
+    return is_shared || dsc_valid_utf8((dsc_bytes){name, length}) < length
+               ? dsc_arena_printf(cli->arena, "%zu", index + 1)
+               : dsc_arena_string(cli->arena, name, length);
+}
+
+static dsc_status list_validation_parts(dsc_cli *cli) {
+    for (size_t i = 0; i < cli->val_data.count; i++) {
+        dsc_data *data;
+        DSC_TRY(dsc_data_of_path(cli->arena, cli->val_set, i, &data, cli->err));
+        const dsc_validation_part part = {name_part(cli, i), data};
+        if (!part.name || !DSC_PUSH(cli->arena, cli->val_parts, part)) return dsc_no_memory(cli->err);
+    }
+    return DSC_OK;
+}
+
+dsc_status dsc_cli_open_validation(dsc_cli *cli) {
+    dsc_data_options options = *dsc_data_options_of(cli->data_set);
     options.most_sequences = cli->spec.data.val_sequences;
     if (!cli->val_data.count)
         return options.held_out > 0
@@ -129,9 +169,16 @@ static dsc_status open_validation(dsc_cli *cli, dsc_data_options options) {
     options.paths = cli->val_data.items;
     options.path_count = cli->val_data.count;
     options.training = false;
-    options.tokenizer = dsc_data_tokenizer(cli->data_set);
+    options.reading = (dsc_reading){cli->spec.data.skip_bad_records, .notes = dsc_cli_messages(cli)};
     if (!options.why_not_bytes) options.why_not_bytes = "--data is token ids; give the --tokenizer that made them";
-    return dsc_data_open(cli->arena, &options, &cli->val_set, cli->err);
+    DSC_TRY(dsc_data_open(cli->arena, &options, &cli->val_set, cli->err));
+    return cli->val_data.count > 1 ? list_validation_parts(cli) : DSC_OK;
+}
+
+dsc_reading dsc_cli_reading(const dsc_cli *cli) {
+    /* The legacy rules are only being tried, and what they pass over may yet be read. */
+    return (dsc_reading){cli->spec.data.skip_bad_records, cli->reads_legacy_data,
+                         cli->reads_legacy_data ? NULL : dsc_cli_messages(cli)};
 }
 
 static dsc_status data_options(dsc_cli *cli, const char *weights, bool training, dsc_data_options *options) {
@@ -147,6 +194,7 @@ static dsc_status data_options(dsc_cli *cli, const char *weights, bool training,
         .masks_documents = data->mask_documents,
         .keeps_examples_apart = !cli->spec.sft.pack,
         .messages = dsc_world_rank(cli->world) ? NULL : stderr,
+        .reading = dsc_cli_reading(cli),
         .training = training,
         .seed = (uint64_t)cli->spec.train.seed,
         .weights = data->weights.count ? data->weights.items : NULL,
@@ -177,7 +225,7 @@ dsc_status dsc_cli_open_data(dsc_cli *cli, const char *weights, bool training) {
     DSC_TRY(data_options(cli, weights, training, &options));
     DSC_TRY(dsc_data_open(cli->arena, &options, &cli->data_set, cli->err));
     if (dsc_data_tokenizer(cli->data_set) == &dsc_byte_tokenizer) cli->spec.data.tokenizer = DSC_BYTE_TOKENS;
-    return training ? open_validation(cli, options) : DSC_OK;
+    return DSC_OK;
 }
 
 dsc_status dsc_cli_list_stops(const dsc_cli *cli, int32_t eos, dsc_tokens *stops) {

@@ -13,8 +13,12 @@ dsc_status dsc_cli_find_origin(const dsc_cli *cli, const char *weights, const ch
 /* What that found; NULL if nothing. */
 dsc_status dsc_cli_parse_tokenizer(const dsc_cli *cli, const dsc_tokenizer **tokenizer);
 
-/* Opens --data as cli->data_set, and in training any validation data too. `weights` is NULL for new ones. */
+/* How this command reads files. */
+dsc_reading dsc_cli_reading(const dsc_cli *cli);
+/* Opens --data as cli->data_set. `weights` is NULL for new ones. */
 dsc_status dsc_cli_open_data(dsc_cli *cli, const char *weights, bool training);
+/* After that, for training: sets cli->val_set and cli->val_parts, if there is validation data. */
+dsc_status dsc_cli_open_validation(dsc_cli *cli);
 /* What the readers of runtime/data/prompts.h need for --data. */
 dsc_status dsc_cli_prompt_options(dsc_cli *cli, const char *weights, dsc_data_options *options);
 /* The tokens that end a completion: `eos`, unless it is DSC_NO_TOKEN, and those of the spec. */

@@ -110,7 +110,7 @@ const dsc_command dsc_eval_command = {
     .keys = DSC_FOR_BUILD | DSC_FOR_EVAL | DSC_FOR_GENERATE,
     .flags =
         {
-            [DSC_FLAG_DATA] = "Text, JSONL or token ids, to score in one pass",
+            [DSC_FLAG_DATA] = "Text, JSONL, Parquet or token ids, to score in one pass",
             [DSC_FLAG_CHOICES] = "Score multiple-choice JSONL by likelihood: this file, or those of --data",
             [DSC_FLAG_EXACT_MATCH] = "Generate an answer to each prompt, and count those that match the record's",
             [DSC_FLAG_INIT_FROM] = "Take the weights of a checkpoint or a run",

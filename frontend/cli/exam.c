@@ -10,6 +10,7 @@ dsc_status dsc_cli_open_exam(dsc_cli *cli, const char *weights, const dsc_reward
     const dsc_generate_spec *generate = &cli->spec.generate;
     DSC_TRY(dsc_grader_create(cli->arena, rewards, &exam->grader, cli->err));
     DSC_TRY(dsc_cli_prompt_options(cli, weights, &exam->data));
+    exam->data.needs_answers = rewards->exact;
     DSC_TRY(dsc_read_problems(cli->arena, &exam->data, &exam->problems, cli->err));
     exam->examiner = (dsc_examiner){.grader = exam->grader,
                                     .sampling = {generate->temperature, generate->top_k, generate->top_p},

@@ -2,6 +2,7 @@
 
 #include "frontend/cli/exam.h"
 #include "frontend/cli/run.h"
+#include "frontend/cli/run_data.h"
 #include "frontend/cli/tuning.h"
 #include "frontend/spec/print.h"
 #include "runtime/checkpoint/checkpoints.h"
@@ -50,10 +51,19 @@ static dsc_status open_exam(dsc_cli *cli, lesson *l) {
     return DSC_OK;
 }
 
+static dsc_status open_problems(dsc_cli *cli, void *context) {
+    lesson *l = context;
+    dsc_close_exam(&l->exam); /* of an earlier try */
+    l->exam = (dsc_exam){0};
+    DSC_TRY(open_exam(cli, l));
+    return dsc_data_of_problems(cli->arena, &l->exam.data, &l->exam.problems, &cli->data_set, cli->err);
+}
+
 static dsc_status open_held_out(const dsc_cli *cli, lesson *l) {
     dsc_data_options options = l->exam.data;
     options.paths = cli->val_data.items;
     options.path_count = cli->val_data.count;
+    options.reading = (dsc_reading){cli->spec.data.skip_bad_records, .notes = dsc_cli_messages(cli)};
     DSC_TRY(dsc_read_problems(cli->arena, &options, &l->held_out, cli->err));
     return dsc_check_gradable(l->exam.grader, &l->held_out, cli->err);
 }
@@ -91,7 +101,6 @@ static dsc_status open_run(dsc_cli *cli, lesson *l) {
     dsc_settings settings = {0};
     for (size_t i = 0; i < DSC_COUNT(own); i++)
         if (!own[i].value || !DSC_PUSH(cli->arena, settings, own[i])) return dsc_no_memory(cli->err);
-    DSC_TRY(dsc_data_of_problems(cli->arena, &l->exam.data, &l->exam.problems, &cli->data_set, cli->err));
     return dsc_cli_open_run(cli, l->weights, settings, &l->run);
 }
 
@@ -100,7 +109,7 @@ static dsc_status prepare_to_learn(dsc_cli *cli, lesson *l) {
     if (cli->flags[DSC_FLAG_LEAST_REWARD]) return dsc_cli_misuse(cli, "--min-reward needs --rejection-sample");
     dsc_cli_tune_for_grpo(cli);
     DSC_TRY(dsc_cli_find_start(cli, &l->weights));
-    DSC_TRY(open_exam(cli, l));
+    DSC_TRY(dsc_cli_open_run_data(cli, l->weights, open_problems, l));
     if (grpo->group_size < 2 || l->exam.examiner.sampling.temperature == 0)
         return dsc_cli_misuse(
             cli, "answers must differ to be compared: --group-size needs 2, and --temperature more than 0");
@@ -181,10 +190,10 @@ static dsc_status sample_and_reject(dsc_cli *cli, lesson *l) {
 }
 
 static dsc_status run_grpo(dsc_cli *cli) {
-    if (!cli->data.count) return dsc_cli_misuse(cli, "grpo needs --data FILE");
     if (!cli->flags[DSC_FLAG_OUT]) return dsc_cli_misuse(cli, "grpo needs -o");
     DSC_TRY(dsc_cli_default_to_one_stage(cli, 1));
     DSC_TRY(dsc_cli_join(cli, DSC_TO_EVALUATE));
+    if (!cli->data.count) return dsc_cli_misuse(cli, "grpo needs --data FILE, or data.paths in the spec");
     if (cli->spec.parallel.pp * cli->spec.parallel.dp > 1)
         return dsc_reject(cli->err, DSC_NOWHERE, "grpo runs on one rank");
     lesson l = {0};

@@ -38,7 +38,8 @@ static bool is_read_as_data(const dsc_cli *cli, const char *input, const struct 
     if (!dsc_is_folder(input)) return is_same_file(input, file);
     dsc_data_files files;
     dsc_error ignored; /* whoever reads the folder reports it */
-    dsc_list_data_files(cli->arena, &input, 1, dsc_data_format_name(DSC_DATA_TEXT), &files, &ignored);
+    dsc_list_data_files(cli->arena, &input, 1, dsc_data_format_name(DSC_DATA_TEXT), &(dsc_reading){0}, &files,
+                        &ignored);
     for (size_t i = 0; i < files.count; i++)
         if (is_same_file(files.items[i].path, file)) return true;
     return false;

@@ -1,18 +1,18 @@
 #include "frontend/cli/ranks.h"
 
+#include "frontend/cli/data_paths.h"
 #include "runtime/comm/launch.h"
+#include "runtime/data/input.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 enum { SECONDS_TO_SHARE_AN_ERROR = 60 };
 
 static int64_t rank_count(const dsc_cli *cli) { return cli->spec.parallel.pp * cli->spec.parallel.dp; }
 
 static dsc_status check_rereadable(const dsc_cli *cli, const char *const *paths, size_t count) {
-    struct stat file;
     for (size_t i = 0; i < count; i++)
-        if (stat(paths[i], &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode))
+        if (dsc_is_stream(paths[i]))
             return dsc_reject(cli->err, DSC_IN_FILE(paths[i]), "every rank reads this, so it cannot be a pipe");
     return DSC_OK;
 }
@@ -42,6 +42,7 @@ dsc_status dsc_cli_join(dsc_cli *cli, dsc_spec_purpose purpose) {
     /* Even after an error, so that only one rank prints it. */
     DSC_TRY(dsc_world_join(status == DSC_OK ? cli->spec.parallel.comm_timeout : SECONDS_TO_SHARE_AN_ERROR, &cli->world,
                            cli->err));
+    if (status == DSC_OK) dsc_cli_take_data_paths(cli);
     if (status != DSC_OK || rank_count(cli) == 1) return status;
     DSC_TRY(check_rereadable(cli, cli->operands.items, cli->operands.count));
     DSC_TRY(check_rereadable(cli, cli->val_data.items, cli->val_data.count));

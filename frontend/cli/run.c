@@ -1,7 +1,9 @@
 #include "frontend/cli/run.h"
 
+#include "frontend/cli/run_data.h"
 #include "frontend/hub/companions.h"
 #include "frontend/model/scalars.h"
+#include "frontend/spec/data_paths.h"
 #include "frontend/spec/print.h"
 
 #include <string.h>
@@ -50,16 +52,18 @@ static dsc_status read_companions(const dsc_cli *cli, const char *weights, dsc_c
 }
 
 dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list, dsc_run **run) {
-    /* The folder may be used next on another machine, and with other files. */
+    /* The folder may be used next on another machine. */
     dsc_spec saved = cli->spec;
     saved.compile.auto_target = true;
-    saved.compile.arch = saved.data.format = NULL;
-    saved.data.weights.count = 0;
+    saved.compile.arch = NULL;
+    DSC_TRY(dsc_record_data_paths(cli->arena, cli->data, cli->val_data, &saved.data, cli->err));
     dsc_text text = {.arena = cli->arena};
     dsc_spec_print(&saved, &text);
     DSC_TRY(dsc_text_status(&text, cli->err));
     DSC_TRY(list_settings(cli, &list));
     DSC_TRY(add_tokenizer(cli, &list));
+    if (!cli->reads_legacy_data && !DSC_PUSH(cli->arena, list, (dsc_setting){DSC_READING_SETTING, "2", true}))
+        return dsc_no_memory(cli->err);
     dsc_companions companions = {0};
     DSC_TRY(read_companions(cli, weights, &companions));
     const dsc_train_spec *train = &cli->spec.train;
@@ -106,6 +110,6 @@ dsc_train_options dsc_cli_train_options(const dsc_cli *cli, const char *weights)
         .context = spec,
         .dump_path = cli->flags[DSC_FLAG_DUMP_TENSORS],
         .messages = dsc_cli_messages(cli),
-        .validation = {cli->val_set, cli->spec.data.val_every},
+        .validation = {cli->val_set, cli->spec.data.val_every, cli->val_parts},
     };
 }

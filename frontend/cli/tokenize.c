@@ -40,12 +40,13 @@ static dsc_status write_shards(const dsc_cli *cli, const dsc_data_files *files, 
     return DSC_OK;
 }
 
-static dsc_status list_files(dsc_cli *cli, dsc_data_files *files) {
+static dsc_status list_files(dsc_cli *cli, const dsc_reading *reading, dsc_data_files *files) {
     for (size_t i = 0; i < cli->data.count; i++)
         if (!DSC_PUSH(cli->arena, cli->operands, cli->data.items[i])) return dsc_no_memory(cli->err);
-    if (!cli->operands.count) return dsc_cli_misuse(cli, "tokenize needs a file of text or JSONL");
-    DSC_TRY(dsc_list_data_files(cli->arena, cli->operands.items, cli->operands.count, cli->spec.data.format, files,
-                                cli->err));
+    if (!cli->operands.count) cli->operands = cli->spec.data.paths;
+    if (!cli->operands.count) return dsc_cli_misuse(cli, "tokenize needs a file of text, JSONL or Parquet");
+    DSC_TRY(dsc_list_data_files(cli->arena, cli->operands.items, cli->operands.count, cli->spec.data.format, reading,
+                                files, cli->err));
     for (const dsc_data_file *file = files->items; file < files->items + files->count; file++)
         if (!dsc_is_prose(file->format))
             return dsc_reject(cli->err, DSC_IN_FILE(file->path), "its format is %s, which is tokens already",
@@ -58,8 +59,9 @@ static dsc_status run_tokenize(dsc_cli *cli) {
     DSC_TRY(dsc_default_spec(cli->arena, &defaults, &cli->spec, cli->err));
     if (!cli->spec.data.tokenizer) return dsc_cli_misuse(cli, "tokenize needs --tokenizer FILE");
     dsc_data_files files = {0};
-    dsc_block_options options = {.text_key = cli->spec.data.text_key, .allows_nul = cli->spec.data.format};
-    DSC_TRY(list_files(cli, &files));
+    dsc_block_options options = {
+        .text_key = cli->spec.data.text_key, .allows_nul = cli->spec.data.format, .reading = dsc_cli_reading(cli)};
+    DSC_TRY(list_files(cli, &options.reading, &files));
     DSC_TRY(dsc_cli_find_tokenizer(cli, NULL));
     DSC_TRY(dsc_cli_parse_tokenizer(cli, &options.tokenizer));
     options.vocab = dsc_tokenizer_size(options.tokenizer);
@@ -69,7 +71,7 @@ static dsc_status run_tokenize(dsc_cli *cli) {
 const dsc_command dsc_tokenize_command = {
     .name = "tokenize",
     .usage = "FILE... --tokenizer FILE [-o DIR]",
-    .summary = "Turn text or JSONL into shards of token ids, or print the ids",
+    .summary = "Turn text, JSONL or Parquet into shards of token ids, or print the ids",
     .most_operands = SIZE_MAX,
     .keys = DSC_FOR_TOKENIZE,
     .flags =

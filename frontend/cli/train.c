@@ -1,10 +1,12 @@
 #include "frontend/cli/profile.h"
 #include "frontend/cli/run.h"
+#include "frontend/cli/run_data.h"
 #include "frontend/cli/tuning.h"
 #include "runtime/jobs/replay.h"
 
 typedef struct {
     const char *weights;
+    bool is_sft;
     dsc_run *run;
     dsc_runnable runnable;
     dsc_store replay;
@@ -29,17 +31,23 @@ static dsc_status train(const dsc_cli *cli, const training *t) {
     return status;
 }
 
+static dsc_status open_data(dsc_cli *cli, void *context) {
+    training *t = context;
+    t->is_sft = dsc_cli_detect_sft(cli);
+    if (t->is_sft) DSC_TRY(dsc_cli_tune_for_sft(cli));
+    if (!t->is_sft && dsc_cli_sets(cli, "sft.epochs"))
+        return dsc_cli_misuse(cli, "--epochs is for prompts and answers; give other data --steps");
+    return dsc_cli_open_data(cli, t->weights, true);
+}
+
 static dsc_status prepare(dsc_cli *cli, void *context) {
     training *t = context;
-    if (!cli->data.count) return dsc_cli_misuse(cli, "train needs --data FILE");
+    if (!cli->data.count) return dsc_cli_misuse(cli, "train needs --data FILE, or data.paths in the spec");
     if (!cli->flags[DSC_FLAG_OUT]) return dsc_cli_misuse(cli, "train needs -o DIR, the folder of the run");
     DSC_TRY(dsc_cli_find_start(cli, &t->weights));
-    const bool is_sft = dsc_cli_detect_sft(cli);
-    if (is_sft) DSC_TRY(dsc_cli_tune_for_sft(cli));
-    if (!is_sft && dsc_cli_sets(cli, "sft.epochs"))
-        return dsc_cli_misuse(cli, "--epochs is for prompts and answers; give other data --steps");
-    DSC_TRY(dsc_cli_open_data(cli, t->weights, true));
-    if (is_sft) dsc_cli_count_sft_steps(cli);
+    DSC_TRY(dsc_cli_open_run_data(cli, t->weights, open_data, t));
+    DSC_TRY(dsc_cli_open_validation(cli));
+    if (t->is_sft) dsc_cli_count_sft_steps(cli);
     const dsc_data *data = cli->data_set;
     DSC_TRY(dsc_cli_choose_target(cli, true));
     if (cli->flags[DSC_FLAG_PROFILE]) DSC_TRY(dsc_cli_load_machine(cli, &t->machine));
@@ -71,8 +79,8 @@ const dsc_command dsc_train_command = {
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN | DSC_FOR_SFT,
     .flags =
         {
-            [DSC_FLAG_DATA] = "Text, JSONL or token ids, to train on: files, or folders of them",
-            [DSC_FLAG_VAL_DATA] = "The same, to score every --val-every steps",
+            [DSC_FLAG_DATA] = "Text, JSONL, Parquet or token ids, to train on: files, folders, or - for stdin",
+            [DSC_FLAG_VAL_DATA] = "The same, to score every --val-every steps; each path also gets its own loss",
             [DSC_FLAG_OUT] = "The run's folder: its spec, metrics.jsonl and checkpoints",
             [DSC_FLAG_INIT_FROM] = "Start from the weights of a checkpoint or a run, with a fresh optimizer",
             [DSC_FLAG_RANDOM_WEIGHTS] = "Start from new weights, though the spec brings its own",

@@ -1,6 +1,7 @@
 #include "frontend/hub/companions.h"
 #include "frontend/hub/config.h"
 #include "frontend/hub/shards.h"
+#include "frontend/spec/data_paths.h"
 #include "frontend/spec/print.h"
 #include "runtime/checkpoint/json.h"
 #include "runtime/checkpoint/run.h"
@@ -114,6 +115,7 @@ dsc_status dsc_import(dsc_arena *arena, const dsc_conversion *conversion, dsc_er
     dsc_spec spec = *conversion->spec;
     const bool is_bytes = conversion->tokenizer && !strcmp(conversion->tokenizer, DSC_BYTE_TOKENS);
     spec.data.tokenizer = is_bytes ? DSC_BYTE_TOKENS : NULL; /* a folder brings its own tokenizer.json */
+    if (spec.data.is_recorded) dsc_forget_data_paths(&(dsc_spec_options){0}, &spec.data);
     dsc_text text = {.arena = arena};
     dsc_spec_print(&spec, &text);
     DSC_TRY(dsc_text_status(&text, err));

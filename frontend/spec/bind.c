@@ -103,17 +103,22 @@ static bool parse_choice(const dsc_key *key, const char *text, int *field) {
     return false;
 }
 
-static bool parse_text(const dsc_key *key, const char *text, const char **field) {
-    *field = text;
+bool dsc_is_spec_text(const char *text) {
     for (const char *c = text; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f) return false;
-    return *text && (!key->choices || parse_choice(key, text, &(int){0}));
+    return *text;
+}
+
+static bool parse_text(const dsc_key *key, const char *text, const char **field) {
+    *field = text;
+    return dsc_is_spec_text(text) && (!key->choices || parse_choice(key, text, &(int){0}));
 }
 
 static bool parse_scalar(const dsc_key *key, const dsc_value *value, void *field) {
     if (value->kind != DSC_VALUE_SCALAR) return false;
     switch (key->kind) {
     case DSC_KEY_CHOICE: return parse_choice(key, value->text, field);
+    case DSC_KEY_TEXTS:
     case DSC_KEY_TEXT: return parse_text(key, value->text, field);
     case DSC_KEY_BYTES: return dsc_parse_bytes(key, value->text, field);
     case DSC_KEY_TOKENS: return parse_amount(key, token_units, value->text, field);
@@ -151,6 +156,18 @@ static dsc_status bind_numbers(const binder *b, const dsc_key *key, const dsc_va
     return DSC_OK;
 }
 
+/* A list, or its one item. */
+static dsc_status bind_texts(const binder *b, const dsc_key *key, const dsc_value *value, dsc_names *list) {
+    const bool is_list = value->kind == DSC_VALUE_LIST;
+    for (size_t i = 0; i < (is_list ? value->entries.count : 1); i++) {
+        const dsc_value *item = is_list ? value->entries.items[i].value : value;
+        const char *text = NULL;
+        if (!parse_scalar(key, item, (void *)&text)) return reject_value(b, key, item);
+        if (!DSC_PUSH(b->arena, *list, text)) return dsc_no_memory(b->err);
+    }
+    return DSC_OK;
+}
+
 static dsc_status bind_leaf(const binder *b, const dsc_key *key, const dsc_value *value, char *base) {
     if (value->kind == DSC_VALUE_NULL && (key->traits & DSC_KEY_NULLABLE)) return DSC_OK;
     if (key->auto_offset && value->kind == DSC_VALUE_SCALAR && !strcmp(value->text, "auto")) {
@@ -158,6 +175,7 @@ static dsc_status bind_leaf(const binder *b, const dsc_key *key, const dsc_value
         return DSC_OK;
     }
     void *field = base + key->offset;
+    if (key->kind == DSC_KEY_TEXTS) return bind_texts(b, key, value, field);
     if (key->kind == DSC_KEY_INTEGERS || key->kind == DSC_KEY_REALS) return bind_numbers(b, key, value, field);
     if (key->piecewise_offset && value->kind == DSC_VALUE_LIST && value->entries.count)
         return dsc_bind_piecewise(b->arena, key, value, (dsc_spec *)base, b->err);

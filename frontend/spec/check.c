@@ -1,6 +1,7 @@
 /* The rules that join one key to another. */
 #include "frontend/spec/keys.h"
 #include "frontend/spec/layout.h"
+#include "frontend/spec/run_length.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>
@@ -94,6 +95,7 @@ static dsc_status check_rate(const dsc_value *root, const dsc_spec_options *opti
 
 static dsc_status check_train(const dsc_value *root, const dsc_spec_options *options, dsc_spec *spec, dsc_error *err) {
     dsc_train_spec *train = &spec->train;
+    DSC_TRY(dsc_settle_run_length(root, options, train, err));
     DSC_TRY(check_rate(root, options, train, err));
     if (train->auto_warmup) train->warmup_steps = dsc_min(train->steps / 10, LONGEST_AUTO_WARMUP);
     const bool new_batch = dsc_is_overridden(options, "train.global_batch");

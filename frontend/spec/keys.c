@@ -105,6 +105,8 @@ const dsc_key dsc_keys[] = {
      .help = "Sequences in a micro-batch; divides the global batch"},
     {KEY(train.steps, INTEGER, 0), .fallback = "1000", RANGE(1, 1e9), FLAG("--steps", LEARN),
      .help = "Steps in the whole run"},
+    {KEY(train.tokens, TOKENS, NULLABLE), .fallback = "null", RANGE(1, 1e18), FLAG("--tokens", TRAIN),
+     .help = "Tokens in the whole run, in place of steps, and rounded up to a step; --steps drops it"},
     {KEY(train.seed, INTEGER, TRAINING), .fallback = "0", RANGE(0, 0x1p53), FLAG("--seed", RUN | OPT | GENERATE),
      .help = "Seeds new weights, the order of the data, and sampling"},
     {KEY(train.lr, REAL, TRAINING), .fallback = "2.2e-4", RANGE(0, 1e38), FLAG("--lr", LEARN),
@@ -141,13 +143,19 @@ const dsc_key dsc_keys[] = {
      FLAG("--average-decay", LEARN), .help = "Decay of the weights' moving average, a step; 0 keeps none"},
 
     {KEY(data, SECTION, 0), .help = "How the files of `--data` are read."},
+    {KEY(data.paths, TEXTS, NULLABLE), .fallback = "null",
+     .help = "Files and folders to train on, from the spec's folder; --data replaces them"},
+    {KEY(data.val_paths, TEXTS, NULLABLE), .fallback = "null",
+     .help = "The same to validate on, and for eval; --val-data replaces them"},
     {KEY(data.tokenizer, TEXT, NULLABLE), .fallback = "null", FLAG("--tokenizer", READ | GENERATE),
      .help = "A tokenizer.json, a folder with one, or bytes; null takes the weights' own, and bytes for new weights"},
     {KEY(data.format, TEXT, NULLABLE), .fallback = "null", FLAG("--data-format", READ),
-     CHOICES("text", "jsonl", "ids", "u16", "u32", "llmc", "megatron", "sft"),
+     CHOICES("text", "jsonl", "ids", "u16", "u32", "llmc", "megatron", "sft", "parquet"),
      .help = "Format of the data, if not by its extension and magic number"},
     {KEY(data.text_key, TEXT, 0), .fallback = "text", FLAG("--text-key", READ),
-     .help = "The field of a JSONL record that holds its text"},
+     .help = "The field of a JSONL record, or the column of Parquet, that holds the text"},
+    {KEY(data.skip_bad_records, BOOL, 0), .fallback = "false", FLAG("--skip-bad-records", READ | DSC_FOR_GRPO),
+     .help = "Count and report the records that cannot be read, and go on without them"},
     {KEY(data.eos, TEXT, TRAINING | NULLABLE), .fallback = "null", FLAG("--eos", READ | GENERATE),
      .help = "The token that ends a document, or its id; null takes the tokenizer's usual one"},
     {KEY(data.weights, REALS, TRAINING | NULLABLE), .fallback = "null", RANGE(0, 1e15), FLAG("--data-weights", TRAIN),
@@ -338,6 +346,7 @@ void dsc_key_describe(const dsc_key *key, dsc_text *out) {
         break;
     case DSC_KEY_INTEGERS: dsc_text_printf(out, "a list of integers from %.0f to %.0f", key->min, key->max); break;
     case DSC_KEY_REALS: dsc_text_printf(out, "a list of numbers from %g to %g", key->min, key->max); break;
+    case DSC_KEY_TEXTS: dsc_text_add(out, "a path, or a list of them"); break;
     case DSC_KEY_REAL: describe_real(key, out); break;
     case DSC_KEY_BOOL: dsc_text_add(out, "true or false"); break;
     case DSC_KEY_BYTES: dsc_text_add(out, "a size such as 80GB or 74.5GiB"); break;

@@ -18,6 +18,7 @@ typedef enum {
     DSC_KEY_TOKENS,   /* int64_t, perhaps written with K, M, B or T */
     DSC_KEY_INTEGERS, /* dsc_integer_list */
     DSC_KEY_REALS,    /* dsc_real_list */
+    DSC_KEY_TEXTS,    /* dsc_names */
 } dsc_key_kind;
 
 enum {

@@ -1,6 +1,7 @@
 #include "frontend/spec/load.h"
 
 #include "frontend/spec/bind.h"
+#include "frontend/spec/data_paths.h"
 #include "frontend/spec/keys.h"
 #include "runtime/checkpoint/run.h"
 
@@ -133,5 +134,6 @@ dsc_status dsc_load_spec(dsc_arena *arena, const char *path, const dsc_spec_opti
     dsc_bytes text;
     DSC_TRY(dsc_read_file(arena, path, DSC_SPEC_FILE_LIMIT, &text, err));
     DSC_TRY(dsc_parse_spec(arena, path, text, options, spec, err));
+    DSC_TRY(dsc_locate_data_paths(arena, path, options, &spec->data, err));
     return locate_cluster(arena, path, options, spec, err);
 }

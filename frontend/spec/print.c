@@ -37,6 +37,14 @@ static void print_reals(const dsc_real_list *list, dsc_text *out) {
     dsc_text_add(out, list->count ? "]" : "null");
 }
 
+static void print_texts(const dsc_names *list, dsc_text *out) {
+    for (size_t i = 0; i < list->count; i++) {
+        dsc_text_add(out, i ? ", " : "[");
+        dsc_text_quoted(out, list->items[i]);
+    }
+    dsc_text_add(out, list->count ? "]" : "null");
+}
+
 static void print_point(const dsc_point *point, bool json, dsc_text *out) {
     const char *quote = json ? "\"" : "";
     dsc_text_printf(out, "{%s%s%s: %" PRId64 ", %svalue%s: ", quote, point->by_tokens ? "tokens" : "step", quote,
@@ -81,8 +89,9 @@ static void print_leaf(const dsc_key *key, const char *base, bool json, dsc_text
     case DSC_KEY_TEXT: print_word(*(const char *const *)field, json, out); break;
     case DSC_KEY_INTEGERS: print_integers(field, out); break;
     case DSC_KEY_REALS: print_reals(field, out); break;
+    case DSC_KEY_TEXTS: print_texts(field, out); break;
     default:
-        if (key->kind == DSC_KEY_BYTES && !*(const int64_t *)field)
+        if ((key->kind == DSC_KEY_BYTES || key->kind == DSC_KEY_TOKENS) && !*(const int64_t *)field)
             dsc_text_add(out, "null");
         else
             dsc_text_printf(out, "%" PRId64, *(const int64_t *)field);

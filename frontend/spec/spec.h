@@ -6,7 +6,7 @@
 #include "ir/precision.h"
 #include "ir/program/image.h"
 #include "ir/recompute.h"
-#include "ir/support/arena.h"
+#include "ir/support/file.h"
 
 typedef enum { DSC_ATTENTION_MLA } dsc_attention_type;
 
@@ -75,6 +75,7 @@ typedef struct {
     dsc_loc loc;
     int64_t seq_len, global_batch, micro_batch;
     int64_t steps, seed;
+    int64_t tokens; /* if not 0, steps was derived from it */
     double lr;
     dsc_lr_schedule lr_schedule;
     int64_t warmup_steps;
@@ -98,6 +99,9 @@ typedef DSC_LIST(double) dsc_real_list;
 typedef struct {
     const char *tokenizer, *format, *eos; /* NULL when not given */
     const char *text_key;
+    dsc_names paths, val_paths;
+    bool is_recorded; /* no key: a run wrote those paths */
+    bool skip_bad_records;
     dsc_real_list weights;
     bool mask_documents;
     double fim_rate, split_rate, val_fraction;

@@ -31,6 +31,8 @@ struct dsc_value {
     DSC_LIST(dsc_entry) entries;
 };
 
+bool dsc_is_spec_text(const char *text); /* not empty, and with no control character */
+
 /* NULL when memory runs out. `text` is kept, not copied. */
 dsc_value *dsc_value_new(dsc_arena *arena, dsc_value_kind kind, dsc_origin origin, const char *text);
 /* The value at a dotted path of map keys, or NULL. `map` may be NULL. */

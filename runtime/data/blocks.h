@@ -3,6 +3,7 @@
 #define DSC_RUNTIME_DATA_BLOCKS_H
 
 #include "runtime/data/files.h"
+#include "runtime/data/limits.h"
 #include "runtime/tokenizer/tokenizer.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     int32_t eos;            /* follows each JSONL record. It may be DSC_NO_TOKEN if nothing needs it */
     bool ends_texts;        /* and each text file */
     bool allows_nul;
+    dsc_reading reading;
     FILE *messages;
     /* Gets the tokens in order, whatever the number of threads. */
     dsc_status (*take)(void *context, size_t file, const int32_t *ids, size_t count, dsc_error *err);
@@ -38,11 +40,12 @@ typedef struct {
     dsc_tokens tokens;
 } dsc_block;
 
-enum { DSC_BLOCK_BYTES = 256 << 10, DSC_LINE_LIMIT = 64 << 20 };
+enum { DSC_BLOCK_BYTES = 256 << 10 };
 
 typedef dsc_status dsc_line_parser(dsc_block *block, dsc_bytes line, dsc_loc loc, dsc_error *err);
 dsc_line_parser dsc_parse_ids, dsc_parse_record;
 dsc_status dsc_parse_text(dsc_block *block, dsc_error *err);
+const char *dsc_text_key(const dsc_block_options *options);
 dsc_loc dsc_loc_after(dsc_loc loc, dsc_bytes text);
 
 #endif

@@ -3,6 +3,7 @@
 #define DSC_RUNTIME_DATA_DATA_H
 
 #include "runtime/data/examples.h"
+#include "runtime/data/reading.h"
 
 /* What these point to must outlive the data. */
 typedef struct {
@@ -18,6 +19,8 @@ typedef struct {
     bool keeps_examples_apart;      /* one to a sequence, as without the mask */
     int64_t most_sequences;         /* not in training: a pass takes so many, evenly spaced; 0 for all */
     FILE *messages;                 /* progress; NULL for none */
+    dsc_reading reading;
+    bool needs_answers; /* a problem that has none is a bad record */
 
     bool training; /* shuffled and endless. Only then does the rest count */
     uint64_t seed;
@@ -37,10 +40,14 @@ dsc_status dsc_data_of_examples(dsc_arena *arena, const dsc_data_options *option
 /* What training leaves out, to score. It lasts as long as `data`, and needs no closing. */
 dsc_status dsc_data_held_out(dsc_arena *arena, const dsc_data *data, int64_t most_sequences, dsc_data **held_out,
                              dsc_error *err);
+/* What one of several paths gave to data that is not for training. It lasts as long as `data`, and needs no closing.
+ * It is NULL if that is too little to score. */
+dsc_status dsc_data_of_path(dsc_arena *arena, const dsc_data *data, size_t path, dsc_data **part, dsc_error *err);
 void dsc_data_close(dsc_data *data); /* accepts NULL */
 
-const dsc_tokenizer *dsc_data_tokenizer(const dsc_data *data); /* NULL if unknown */
-bool dsc_data_is_lines(const dsc_data *data);                  /* the format `ids` */
+const dsc_data_options *dsc_data_options_of(const dsc_data *data); /* with the tokenizer that was used */
+const dsc_tokenizer *dsc_data_tokenizer(const dsc_data *data);     /* NULL if unknown */
+bool dsc_data_is_lines(const dsc_data *data);                      /* the format `ids` */
 int64_t dsc_data_seq_len(const dsc_data *data);
 int64_t dsc_data_sequences(const dsc_data *data);    /* in one pass */
 dsc_hash dsc_data_fingerprint(const dsc_data *data); /* of the tokens, wherever their files lie */

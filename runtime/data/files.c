@@ -1,6 +1,8 @@
 #include "runtime/data/files.h"
 
 #include "ir/support/suggest.h"
+#include "runtime/data/folder.h"
+#include "runtime/data/input.h"
 #include "runtime/data/shard.h"
 
 #include <string.h>
@@ -19,6 +21,7 @@ typedef struct {
     dsc_arena *arena;
     bool is_named;
     dsc_data_format named;
+    const dsc_reading *reading;
     dsc_data_files *files;
     dsc_error *err;
 } lister;
@@ -27,6 +30,7 @@ const char *dsc_data_format_name(dsc_data_format format) { return formats[format
 
 static dsc_status format_named(const char *name, dsc_data_format *format, dsc_error *err) {
     dsc_suggestion suggestion = {.typed = name};
+    if (!strcmp(name, "parquet")) name = formats[DSC_DATA_JSONL].name;
     for (*format = 0; *format < DSC_COUNT(formats); ++*format) {
         if (!strcmp(formats[*format].name, name)) return DSC_OK;
         dsc_suggestion_offer(&suggestion, formats[*format].name);
@@ -48,17 +52,39 @@ static bool find_by_extension(const char *path, dsc_data_format *format) {
     return false;
 }
 
-static dsc_status detect_format(const char *path, const char *index, dsc_data_format *format, dsc_error *err) {
-    if (find_by_extension(path, format)) return DSC_OK;
-    if ((ends_in(path, ".bin") || !dsc_exists(path)) && dsc_exists(index))
-        *format = DSC_DATA_MEGATRON;
-    else if (dsc_has_llmc_magic(path))
-        *format = DSC_DATA_LLMC;
+/* The name of what a compressed file holds. */
+static const char *inner_name(const char *path, bool is_legacy, char name[PATH_MAX]) {
+    if (is_legacy) return path;
+    snprintf(name, PATH_MAX, "%.*s", (int)dsc_length_without_compression(path), path);
+    return name;
+}
+
+/* In a folder, a plain .json is a config or a list of files. */
+static bool is_named_as_data(const char *path, bool is_legacy) {
+    char buffer[PATH_MAX];
+    const char *name = inner_name(path, is_legacy, buffer);
+    if (ends_in(name, ".bin") || find_by_extension(name, &(dsc_data_format){0})) return true;
+    return !is_legacy && (ends_in(name, ".parquet") || (ends_in(name, ".json") && !ends_in(path, ".json")));
+}
+
+static dsc_status detect_format(const lister *l, const char *index, dsc_data_file *file) {
+    char buffer[PATH_MAX];
+    const char *path = file->path, *name = inner_name(path, l->reading->is_legacy, buffer);
+    const bool is_stdin = !strcmp(path, DSC_STDIN_PATH);
+    file->format_source = DSC_BY_NAME;
+    if (find_by_extension(name, &file->format)) return DSC_OK;
+    if (!is_stdin && (ends_in(path, ".bin") || !dsc_exists(path)) && dsc_exists(index))
+        file->format = DSC_DATA_MEGATRON;
+    else if ((!is_stdin && dsc_has_llmc_magic(path)) || (ends_in(name, ".bin") && !ends_in(path, ".bin")))
+        file->format = DSC_DATA_LLMC;
     else if (ends_in(path, ".bin") && dsc_exists(path))
-        return dsc_reject(err, DSC_IN_FILE(path),
-                          "a .bin file needs --data-format u16 or u32, unless it has llm.c's header or a .idx");
+        return dsc_reject(l->err, DSC_IN_FILE(path),
+                          "a .bin file needs --data-format u16 or u32 if it holds bare token ids; it has neither "
+                          "llm.c's header nor a .idx");
+    else if (ends_in(name, ".json") || (ends_in(name, ".parquet") && !l->reading->is_legacy))
+        file->format = DSC_DATA_JSONL;
     else
-        *format = ends_in(path, ".json") ? DSC_DATA_JSONL : DSC_DATA_TEXT;
+        *file = (dsc_data_file){path, NULL, DSC_DATA_TEXT, DSC_BY_DEFAULT, file->given_as};
     return DSC_OK;
 }
 
@@ -68,9 +94,13 @@ static dsc_status add_file(const lister *l, const char *path, size_t given_as) {
     const char *index = dsc_arena_printf(l->arena, "%.*s.idx", stem, path);
     const char *tokens = dsc_arena_printf(l->arena, "%.*s.bin", stem, path);
     if (!index || !tokens) return dsc_no_memory(l->err);
-    dsc_data_file file = {path, NULL, l->named, given_as};
-    if (!l->is_named) DSC_TRY(detect_format(path, index, &file.format, l->err));
-    if (file.format == DSC_DATA_MEGATRON) file = (dsc_data_file){tokens, index, file.format, given_as};
+    dsc_data_file file = {path, NULL, l->named, DSC_BY_FLAG, given_as};
+    if (!l->is_named) DSC_TRY(detect_format(l, index, &file));
+    const bool is_compressed = path[dsc_length_without_compression(path)] && !l->reading->is_legacy;
+    if (dsc_is_binary(file.format) && (is_compressed || !strcmp(path, DSC_STDIN_PATH)))
+        return dsc_reject(l->err, DSC_IN_FILE(path), "shards are read in any order, so %s",
+                          is_compressed ? "they cannot be compressed; unpack it" : "they must be files");
+    if (file.format == DSC_DATA_MEGATRON) file.path = tokens, file.index = index;
     const dsc_data_file *last = l->files->count ? &l->files->items[l->files->count - 1] : NULL;
     if (last && last->index && !strcmp(last->index, path)) return DSC_OK; /* as in data.* */
     if (last && (last->format == DSC_DATA_IDS) != (file.format == DSC_DATA_IDS))
@@ -80,24 +110,20 @@ static dsc_status add_file(const lister *l, const char *path, size_t given_as) {
 }
 
 static dsc_status add_folder(const lister *l, const char *folder, size_t given_as) {
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    const size_t before = l->files->count;
-    dsc_names names;
-    DSC_TRY(dsc_list_folder(l->arena, folder, &names, l->err));
-    for (size_t i = 0; i < names.count; i++) {
-        if (!ends_in(names.items[i], ".bin") && !find_by_extension(names.items[i], &(dsc_data_format){0})) continue;
-        const char *path = dsc_arena_printf(l->arena, "%s%s%s", folder, slash, names.items[i]);
-        DSC_TRY(path ? add_file(l, path, given_as) : dsc_no_memory(l->err));
-    }
-    if (l->files->count > before) return DSC_OK;
-    return dsc_reject(l->err, DSC_IN_FILE(folder), "the folder has no .txt, .jsonl, .ids, .u16, .u32 or .bin file");
+    dsc_names paths;
+    DSC_TRY(dsc_walk_data_folder(l->arena, folder, is_named_as_data, l->reading, &paths, l->err));
+    for (size_t i = 0; i < paths.count; i++) DSC_TRY(add_file(l, paths.items[i], given_as));
+    return DSC_OK;
 }
 
 dsc_status dsc_list_data_files(dsc_arena *arena, const char *const *paths, size_t path_count, const char *format,
-                               dsc_data_files *files, dsc_error *err) {
-    lister l = {arena, format, DSC_DATA_TEXT, files, err};
+                               const dsc_reading *reading, dsc_data_files *files, dsc_error *err) {
+    lister l = {arena, format, DSC_DATA_TEXT, reading, files, err};
     *files = (dsc_data_files){0};
     if (format) DSC_TRY(format_named(format, &l.named, err));
-    for (size_t i = 0; i < path_count; i++) DSC_TRY((dsc_is_folder(paths[i]) ? add_folder : add_file)(&l, paths[i], i));
+    for (size_t i = 0; i < path_count; i++) {
+        const bool is_folder = strcmp(paths[i], DSC_STDIN_PATH) != 0 && dsc_is_folder(paths[i]);
+        DSC_TRY((is_folder ? add_folder : add_file)(&l, paths[i], i));
+    }
     return files->count ? DSC_OK : dsc_reject(err, DSC_NOWHERE, "no data: give --data FILE");
 }

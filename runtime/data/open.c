@@ -114,6 +114,7 @@ static dsc_status spool_files(opener *o) {
         .eos = data->eos,
         .ends_texts = dsc_texts_need_ends(&o->files, wants_ends ? NULL : options->tokenizer),
         .allows_nul = options->format,
+        .reading = options->reading,
         .messages = options->messages,
         .take = spool,
         .context = o,
@@ -122,8 +123,9 @@ static dsc_status spool_files(opener *o) {
     DSC_TRY(open_spool(o));
     DSC_TRY(dsc_tokenize_files(&o->files, &reading, o->err));
     if (fflush(data->spool) != 0) return cannot_spool(o->err);
-    const dsc_sized_file file = {dsc_arena_printf(o->arena, "/proc/self/fd/%d", fileno(data->spool)),
-                                 ftello(data->spool)};
+    const char *path = dsc_arena_printf(o->arena, "/proc/self/fd/%d", fileno(data->spool));
+    dsc_stamped_file file;
+    DSC_TRY(path ? dsc_stamp_file(path, &file, o->err) : dsc_no_memory(o->err));
     int64_t offset = 0;
     for (size_t i = 0; i < o->files.count; i++) {
         if (!is_spooled(o->files.items[i].format)) continue;
@@ -131,7 +133,7 @@ static dsc_status spool_files(opener *o) {
             (dsc_shard){.file = file, .offset = offset, .count = o->shards[i].count, .width = o->spool_width};
         offset += o->shards[i].count * o->spool_width;
     }
-    return file.path ? DSC_OK : dsc_no_memory(o->err);
+    return DSC_OK;
 }
 
 static dsc_status scan_part(const opener *o, const dsc_shard *shard, int64_t first, int64_t count, int32_t *ids) {
@@ -207,6 +209,7 @@ static dsc_status make_sources(const opener *o) {
         const size_t path = o->files.items[first].given_as;
         for (end = first; end < o->files.count && o->files.items[end].given_as == path;) end++;
         DSC_TRY(add_path(o, first, end, &data->sources[weights ? path : 0]));
+        if (!data->options.training) DSC_TRY(add_path(o, first, end, &data->by_path[path].source));
     }
     for (size_t i = 0; i < data->source_count; i++) {
         const dsc_source *source = &data->sources[i];
@@ -222,7 +225,8 @@ static dsc_status make_sources(const opener *o) {
 static dsc_status open_files(opener *o) {
     dsc_data *data = o->data;
     const dsc_data_options *options = &data->options;
-    DSC_TRY(dsc_list_data_files(o->arena, options->paths, options->path_count, options->format, &o->files, o->err));
+    DSC_TRY(dsc_list_data_files(o->arena, options->paths, options->path_count, options->format, &options->reading,
+                                &o->files, o->err));
     data->is_lines = o->files.items[0].format == DSC_DATA_IDS;
     data->starts = DSC_NEW(o->arena, bool, (size_t)options->seq_len + 1);
     o->shards = DSC_NEW(o->arena, dsc_shard, o->files.count);
@@ -247,7 +251,8 @@ static void stop_training(dsc_data_options *options) {
 
 dsc_status dsc_data_open(dsc_arena *arena, const dsc_data_options *options, dsc_data **data, dsc_error *err) {
     opener o = {.arena = arena, .data = DSC_NEW(arena, dsc_data, 1), .err = err};
-    if (!o.data) return dsc_no_memory(err);
+    if (o.data) o.data->by_path = DSC_NEW(arena, dsc_path_data, options->path_count);
+    if (!o.data || !o.data->by_path) return dsc_no_memory(err);
     o.data->options = *options;
     if (!options->training) stop_training(&o.data->options);
     const dsc_status status = options->format && !strcmp(options->format, DSC_SFT_FORMAT)
@@ -270,6 +275,18 @@ dsc_status dsc_data_held_out(dsc_arena *arena, const dsc_data *data, int64_t mos
     part->rewriter = NULL;
     part->packing = data->held_out_packing;
     return part->packing.examples ? DSC_OK : check_length(part, part->sources, "--val-fraction", err);
+}
+
+dsc_status dsc_data_of_path(dsc_arena *arena, const dsc_data *data, size_t path, dsc_data **part, dsc_error *err) {
+    dsc_path_data *own = &data->by_path[path];
+    *part = NULL;
+    if (own->source.count < 2 && !own->packing.rows.count) return DSC_OK;
+    *part = dsc_arena_copy(arena, data, 1, sizeof *data);
+    if (!*part) return dsc_no_memory(err);
+    (*part)->sources = &own->source;
+    (*part)->packing = own->packing;
+    (*part)->spool = NULL;
+    return DSC_OK;
 }
 
 void dsc_data_close(dsc_data *data) {

@@ -54,6 +54,9 @@ dsc_status dsc_open_packed(dsc_arena *arena, dsc_data *data, dsc_error *err) {
         const size_t end = examples->ends.count, cut = end - (size_t)llround(options->held_out * (double)(end - first));
         for (size_t i = first; i < end; i++)
             if (i < cut ? !DSC_PUSH(arena, kept, i) : !DSC_PUSH(arena, held_out, i)) return dsc_no_memory(err);
+        if (options->training) continue;
+        const dsc_example_list own = {kept.items + first, end - first, end - first};
+        DSC_TRY(pack(arena, examples, &own, options, &data->by_path[one_path.paths - options->paths].packing, err));
     }
     if (!kept.count || (options->held_out > 0 && !held_out.count))
         return dsc_reject(err, DSC_IN_FILE("--val-fraction"), "it leaves no example to %s",

@@ -2,33 +2,42 @@
 
 #include "runtime/data/blocks.h"
 #include "runtime/data/dialogue.h"
+#include "runtime/data/input.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+
+enum { MAX_GLANCED = 100 }; /* records, where bad ones are skipped */
 
 typedef struct {
     const char *text_key;
-    bool is_dialogue;
+    bool is_settled, is_dialogue;
 } glance;
 
 static dsc_status glance_at(void *context, json_t *record, dsc_loc loc, dsc_error *err) {
     (void)loc, (void)err;
     glance *g = context;
+    if (g->is_settled) return DSC_OK;
     const bool has_answer = json_object_get(record, "prompt") && json_object_get(record, "answer");
-    g->is_dialogue = (has_answer || json_object_get(record, "messages")) && !json_object_get(record, g->text_key);
+    const bool has_text = json_object_get(record, g->text_key);
+    g->is_dialogue = (has_answer || json_object_get(record, "messages")) && !has_text;
+    g->is_settled = g->is_dialogue || has_text;
     return DSC_OK;
 }
 
-bool dsc_holds_dialogues(const char *path, const char *text_key) {
+bool dsc_holds_dialogues(const char *path, const char *text_key, bool is_jsonl, dsc_reading reading) {
     dsc_arena scratch = {0};
     dsc_error ignored; /* whoever reads the file reports it */
     dsc_data_files files;
-    struct stat file;
-    glance g = {text_key, false};
-    if (dsc_list_data_files(&scratch, &path, 1, NULL, &files, &ignored) == DSC_OK &&
-        files.items[0].format == DSC_DATA_JSONL && stat(files.items[0].path, &file) == 0 && S_ISREG(file.st_mode))
-        dsc_read_records(files.items[0].path, 1, glance_at, &g, &ignored);
+    glance g = {.text_key = text_key};
+    reading.notes = NULL;
+    if (dsc_list_data_files(&scratch, &path, 1, NULL, &reading, &files, &ignored) == DSC_OK) {
+        const dsc_data_file *file = &files.items[0];
+        const bool is_unknown = is_jsonl || file->format_source == DSC_BY_DEFAULT;
+        if ((file->format == DSC_DATA_JSONL || (is_unknown && !reading.is_legacy)) && !dsc_is_stream(file->path))
+            dsc_read_good_records(file->path, reading.skips_bad_records ? MAX_GLANCED : 1, &reading, &(dsc_skipped){0},
+                                  glance_at, &g, &ignored);
+    }
     dsc_arena_release(&scratch);
     return g.is_dialogue;
 }
@@ -47,27 +56,43 @@ struct reader {
     dsc_status (*take)(reader *r, json_t *record);
     dsc_problems *problems;
     dsc_questions *questions;
+    bool kept_any;
 };
 
 static dsc_status take_record(void *context, json_t *record, dsc_loc loc, dsc_error *err) {
     (void)err;
     reader *r = context;
     r->scribe.loc = loc;
-    return r->take(r, record);
+    dsc_examples *examples = r->scribe.examples;
+    const size_t tokens = examples->ids.count, ends = examples->ends.count;
+    const dsc_status status = r->take(r, record);
+    r->kept_any |= status == DSC_OK;
+    if (status == DSC_OK || r->problems) return status;
+    /* The record may be skipped, so nothing of it may stay. */
+    examples->ids.count = examples->is_target.count = tokens;
+    examples->ends.count = ends;
+    if (r->questions) r->questions->bytes.count = ends;
+    return status;
 }
 
 static dsc_status read_files(reader *r) {
     dsc_scribe *s = &r->scribe;
     const dsc_data_options *options = s->options;
     dsc_data_files files;
-    DSC_TRY(dsc_list_data_files(s->arena, options->paths, options->path_count, "jsonl", &files, s->err));
+    DSC_TRY(
+        dsc_list_data_files(s->arena, options->paths, options->path_count, "jsonl", &options->reading, &files, s->err));
     DSC_TRY(dsc_choose_eos(options->tokenizer, options->eos, options->vocab, &s->eos, s->err));
     DSC_TRY(dsc_encoder_create(options->tokenizer, &s->encoder, s->err));
     dsc_status status = DSC_OK;
-    for (size_t i = 0; i < files.count && status == DSC_OK; i++)
-        status = dsc_read_records(files.items[i].path, 0, take_record, r, s->err);
+    dsc_skipped in_file = {0}, skipped = {0};
+    for (size_t i = 0; i < files.count && status == DSC_OK; i++) {
+        const char *path = files.items[i].path;
+        status = dsc_read_good_records(path, 0, &options->reading, &in_file, take_record, r, s->err);
+        dsc_report_skipped(&options->reading, path, &in_file, &skipped);
+    }
     dsc_encoder_destroy(s->encoder);
-    return status;
+    DSC_TRY(status);
+    return dsc_finish_skipping(&options->reading, &skipped, files.count, r->kept_any, s->err);
 }
 
 static dsc_status take_dialogue(reader *r, json_t *record) {
@@ -89,6 +114,8 @@ static dsc_status take_problem(reader *r, json_t *record) {
     DSC_TRY(dsc_finish_example(s, 1, "this prompt"));
     dsc_bytes answer;
     DSC_TRY(dsc_find_answer(s, record, &answer));
+    if (s->options->needs_answers && !answer.size)
+        return dsc_reject(s->err, s->loc, "this record has no \"answer\" to match: a string or an integer");
     char *json = json_dumps(record, 0);
     const size_t count = prompt->ids.count;
     const dsc_problem problem = {
@@ -144,5 +171,6 @@ static dsc_status take_question(reader *r, json_t *record) {
 dsc_status dsc_read_questions(dsc_arena *arena, const dsc_data_options *options, dsc_questions *questions,
                               dsc_error *err) {
     *questions = (dsc_questions){0};
-    return read_files(&(reader){{arena, options, &questions->choices, .err = err}, take_question, NULL, questions});
+    return read_files(
+        &(reader){{arena, options, &questions->choices, .err = err}, take_question, .questions = questions});
 }

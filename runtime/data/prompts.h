@@ -7,8 +7,9 @@
 
 #define DSC_SFT_FORMAT "sft"
 
-/* Whether the first record of the first file has "messages", or "prompt" and "answer", and lacks the text's key. */
-bool dsc_holds_dialogues(const char *path, const char *text_key);
+/* Whether the first good record of the first file has "messages", or "prompt" and "answer", and lacks the text's key.
+ * `is_jsonl` says that it is, whatever its name. A pipe is not looked at. */
+bool dsc_holds_dialogues(const char *path, const char *text_key, bool is_jsonl, dsc_reading reading);
 /* Takes bytes if the options have no tokenizer and allow that. Call it before the readers. */
 dsc_status dsc_settle_tokenizer(dsc_data_options *options, dsc_error *err);
 

@@ -11,6 +11,7 @@ typedef struct {
     int64_t first, count; /* the count is 0 past the end of a pass */
 } stretch;
 
+const dsc_data_options *dsc_data_options_of(const dsc_data *data) { return &data->options; }
 const dsc_tokenizer *dsc_data_tokenizer(const dsc_data *data) { return data->options.tokenizer; }
 bool dsc_data_is_lines(const dsc_data *data) { return data->is_lines; }
 int64_t dsc_data_seq_len(const dsc_data *data) { return data->options.seq_len; }

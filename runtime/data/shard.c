@@ -2,11 +2,9 @@
 
 #include "ir/support/numbers.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,41 +20,16 @@ static const struct llmc_kind {
 enum { VERSION_AT = 9, DTYPE_AT = 17, SEQUENCES_AT = 18, DOCUMENTS_AT = 26, LENGTHS_AT = 34 };
 static const int64_t megatron_widths[] = {[1] = 1, [4] = 4, [5] = 8, [8] = 2}; /* uint8, int32, int64 and uint16 */
 
-typedef struct {
-    const char *bytes;
-    void *mapping;
-    size_t mapped;
-} view;
-
-static dsc_status measure(const char *path, dsc_sized_file *file, dsc_error *err) {
-    struct stat status;
-    if (stat(path, &status) != 0) return dsc_reject(err, DSC_IN_FILE(path), "%s", strerror(errno));
-    if (!S_ISREG(status.st_mode)) return dsc_reject(err, DSC_IN_FILE(path), "a shard must be a regular file");
-    *file = (dsc_sized_file){path, status.st_size};
-    return status.st_size ? DSC_OK : dsc_reject(err, DSC_IN_FILE(path), "the file is empty");
-}
-
-static dsc_status open_view(const dsc_sized_file *file, int64_t offset, int64_t size, view *v, dsc_error *err) {
-    const int descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return dsc_reject(err, DSC_IN_FILE(file->path), "%s", strerror(errno));
-    const int64_t lead = offset % sysconf(_SC_PAGESIZE);
-    const bool is_same = lseek(descriptor, 0, SEEK_END) == file->size; /* reading past its end would be SIGBUS */
-    v->mapped = (size_t)(lead + size);
-    v->mapping = is_same ? mmap(NULL, v->mapped, PROT_READ, MAP_SHARED, descriptor, offset - lead) : MAP_FAILED;
-    const int cause = errno;
-    close(descriptor);
-    if (!is_same) return dsc_reject(err, DSC_IN_FILE(file->path), "the file changed while it was in use");
-    if (v->mapping == MAP_FAILED) return dsc_fail(err, "cannot map %s: %s", file->path, strerror(cause));
-    v->bytes = (const char *)v->mapping + lead;
-    return DSC_OK;
-}
-
-static void close_view(const view *v) { munmap(v->mapping, v->mapped); }
-
 static uint64_t number_at(const char *bytes, int64_t offset, int64_t width) {
     uint64_t number = 0;
     for (int64_t i = 0; i < width; i++) number |= (uint64_t)(unsigned char)bytes[offset + i] << 8 * i;
     return number;
+}
+
+static uint64_t read_number(dsc_stamped_reader *reader, int64_t offset, int64_t width) {
+    char bytes[sizeof(uint64_t)];
+    dsc_stamped_read(reader, offset, (size_t)width, bytes);
+    return number_at(bytes, 0, width);
 }
 
 static const struct llmc_kind *read_llmc_header(const char *path, int32_t header[3]) {
@@ -100,17 +73,19 @@ static dsc_status open_flat(dsc_shard *shard, int64_t width, dsc_error *err) {
     return DSC_OK;
 }
 
-static uint64_t sequence_offset(const dsc_shard *shard, const char *index, int64_t sequence) {
-    return number_at(index, LENGTHS_AT + 4 * shard->sequences + 8 * sequence, 8);
+static uint64_t sequence_offset(const dsc_shard *shard, dsc_stamped_reader *index, int64_t sequence) {
+    return read_number(index, LENGTHS_AT + 4 * shard->sequences + 8 * sequence, 8);
 }
 
-static dsc_status check_index(dsc_shard *shard, const char *index, dsc_error *err) {
+static dsc_status check_index(dsc_shard *shard, dsc_stamped_reader *index, dsc_error *err) {
     const dsc_loc loc = DSC_IN_FILE(shard->index.path);
     const uint64_t size = (uint64_t)shard->index.size;
-    if (size < LENGTHS_AT || memcmp(index, MEGATRON_MAGIC, VERSION_AT) != 0)
+    char magic[VERSION_AT] = "";
+    if (size >= LENGTHS_AT) dsc_stamped_read(index, 0, sizeof magic, magic);
+    if (memcmp(magic, MEGATRON_MAGIC, VERSION_AT) != 0)
         return dsc_reject(err, loc, "not a Megatron index: it lacks the header MMIDIDX");
-    const uint64_t version = number_at(index, VERSION_AT, 8), dtype = number_at(index, DTYPE_AT, 1);
-    const uint64_t sequences = number_at(index, SEQUENCES_AT, 8), documents = number_at(index, DOCUMENTS_AT, 8);
+    const uint64_t version = read_number(index, VERSION_AT, 8), dtype = read_number(index, DTYPE_AT, 1);
+    const uint64_t sequences = read_number(index, SEQUENCES_AT, 8), documents = read_number(index, DOCUMENTS_AT, 8);
     if (version != 1) return dsc_reject(err, loc, "an index of version %" PRIu64 "; dsc reads version 1", version);
     if (dtype >= DSC_COUNT(megatron_widths) || !megatron_widths[dtype])
         return dsc_reject(err, loc, "its dtype is %" PRIu64 ", not that of uint8, uint16, int32 or int64", dtype);
@@ -121,7 +96,7 @@ static dsc_status check_index(dsc_shard *shard, const char *index, dsc_error *er
     shard->count = shard->file.size / shard->width;
     shard->sequences = (int64_t)sequences;
     shard->documents = (int64_t)documents;
-    const uint64_t last_length = number_at(index, LENGTHS_AT + 4 * (shard->sequences - 1), 4);
+    const uint64_t last_length = read_number(index, LENGTHS_AT + 4 * (shard->sequences - 1), 4);
     const uint64_t end = sequence_offset(shard, index, shard->sequences - 1) + last_length * (uint64_t)shard->width;
     if (end == (uint64_t)shard->file.size && end % (uint64_t)shard->width == 0) return DSC_OK;
     return dsc_reject(err, loc, "its sequences end at byte %" PRIu64 ", but %s has %" PRId64, end, shard->file.path,
@@ -129,17 +104,16 @@ static dsc_status check_index(dsc_shard *shard, const char *index, dsc_error *er
 }
 
 static dsc_status open_megatron(dsc_shard *shard, const char *index_path, dsc_error *err) {
-    view index;
-    DSC_TRY(measure(index_path, &shard->index, err));
-    DSC_TRY(open_view(&shard->index, 0, shard->index.size, &index, err));
-    const dsc_status status = check_index(shard, index.bytes, err);
-    close_view(&index);
+    DSC_TRY(dsc_stamp_file(index_path, &shard->index, err));
+    dsc_stamped_reader index = dsc_stamped_open(&shard->index);
+    const dsc_status status = check_index(shard, &index, err);
+    DSC_TRY(dsc_stamped_close(&index, err));
     return status;
 }
 
 dsc_status dsc_shard_open(const dsc_data_file *file, dsc_shard *shard, dsc_error *err) {
     *shard = (dsc_shard){0};
-    DSC_TRY(measure(file->path, &shard->file, err));
+    DSC_TRY(dsc_stamp_file(file->path, &shard->file, err));
     switch (file->format) {
     case DSC_DATA_LLMC: return open_llmc(shard, err);
     case DSC_DATA_MEGATRON: return open_megatron(shard, file->index, err);
@@ -149,13 +123,19 @@ dsc_status dsc_shard_open(const dsc_data_file *file, dsc_shard *shard, dsc_error
 
 dsc_status dsc_shard_read(const dsc_shard *shard, int64_t first, int64_t count, int64_t vocab, int32_t *ids,
                           dsc_error *err) {
-    view v;
+    enum { PART = 8192 };
+    char bytes[PART * sizeof(uint64_t)];
     const int64_t width = shard->width, offset = shard->offset + first * width;
-    DSC_TRY(open_view(&shard->file, offset, count * width, &v, err));
+    dsc_stamped_reader reader = dsc_stamped_open(&shard->file);
     int64_t i = 0;
     uint64_t id = 0;
-    while (i < count && (id = number_at(v.bytes, i * width, width)) < (uint64_t)vocab) ids[i++] = (int32_t)id;
-    close_view(&v);
+    for (; i < count; ids[i++] = (int32_t)id) {
+        if (i % PART == 0)
+            dsc_stamped_read(&reader, offset + i * width, (size_t)(dsc_min(PART, count - i) * width), bytes);
+        id = number_at(bytes, i % PART * width, width);
+        if (id >= (uint64_t)vocab) break;
+    }
+    DSC_TRY(dsc_stamped_close(&reader, err));
     if (i == count) return DSC_OK;
     return dsc_reject(err, DSC_IN_FILE(shard->file.path),
                       "token id %" PRIu64 ", at byte %" PRId64 ", is outside the vocabulary of %" PRId64, id,
@@ -163,34 +143,31 @@ dsc_status dsc_shard_read(const dsc_shard *shard, int64_t first, int64_t count, 
 }
 
 /* In tokens. Whatever a damaged index holds, nothing outside it is read. */
-static uint64_t document_start(const dsc_shard *shard, const char *index, int64_t document) {
-    const uint64_t sequence = number_at(index, LENGTHS_AT + 12 * shard->sequences + 8 * document, 8);
+static uint64_t document_start(const dsc_shard *shard, dsc_stamped_reader *index, int64_t document) {
+    const uint64_t sequence = read_number(index, LENGTHS_AT + 12 * shard->sequences + 8 * document, 8);
     if (sequence >= (uint64_t)shard->sequences) return (uint64_t)shard->count;
     return sequence_offset(shard, index, (int64_t)sequence) / (uint64_t)shard->width;
 }
 
 dsc_status dsc_shard_mark_documents(const dsc_shard *shard, int64_t first, int64_t count, bool *starts,
                                     dsc_error *err) {
-    view index;
-    DSC_TRY(open_view(&shard->index, 0, shard->index.size, &index, err));
+    dsc_stamped_reader index = dsc_stamped_open(&shard->index);
     int64_t low = 0;
     for (int64_t high = shard->documents; low < high;) {
         const int64_t middle = low + (high - low) / 2;
-        if (document_start(shard, index.bytes, middle) < (uint64_t)first)
+        if (document_start(shard, &index, middle) < (uint64_t)first)
             low = middle + 1;
         else
             high = middle;
     }
     for (uint64_t at;
-         low < shard->documents && (at = document_start(shard, index.bytes, low) - (uint64_t)first) < (uint64_t)count;
-         low++)
+         low < shard->documents && (at = document_start(shard, &index, low) - (uint64_t)first) < (uint64_t)count; low++)
         starts[at] = true;
-    close_view(&index);
-    return DSC_OK;
+    return dsc_stamped_close(&index, err);
 }
 
 void dsc_shard_prefetch(const dsc_shard *shard, int64_t first, int64_t count) {
-    const int descriptor = open(shard->file.path, O_RDONLY | O_CLOEXEC);
+    const int descriptor = open(shard->file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) return; /* the read will say why */
     posix_fadvise(descriptor, shard->offset + first * shard->width, count * shard->width, POSIX_FADV_WILLNEED);
     close(descriptor);

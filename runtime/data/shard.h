@@ -1,21 +1,17 @@
-/* A run of little-endian token ids in a file. Only the part that is being read is mapped, so neither resident pages
- * nor page tables nor open files grow with the corpus. */
+/* A run of little-endian token ids in a file. It is opened for each read, so neither memory nor open files grow with
+ * the corpus, and each read notices if the file has changed. */
 #ifndef DSC_RUNTIME_DATA_SHARD_H
 #define DSC_RUNTIME_DATA_SHARD_H
 
 #include "ir/support/file.h"
 #include "runtime/data/files.h"
+#include "runtime/data/stamp.h"
 
 typedef struct {
-    const char *path;
-    int64_t size; /* when it was first opened */
-} dsc_sized_file;
-
-typedef struct {
-    dsc_sized_file file;
+    dsc_stamped_file file;
     int64_t offset, count, width; /* in bytes, in tokens, and the bytes of one */
     /* Megatron's, or a NULL path. */
-    dsc_sized_file index;
+    dsc_stamped_file index;
     int64_t sequences, documents;
 } dsc_shard;
 

@@ -2,6 +2,7 @@
 
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/json.h"
+#include "runtime/data/folder.h"
 #include "runtime/data/shard.h"
 #include "runtime/jobs/stop.h"
 
@@ -11,14 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NOTE "shards.json"
-
 static const dsc_stored_format format = {"dsc-shards", 1};
 
 dsc_status dsc_read_shard_folder(const char *path, dsc_shard_folder *folder, dsc_error *err) {
     char note[PATH_MAX];
     *folder = (dsc_shard_folder){.eos = DSC_NO_TOKEN};
-    if (snprintf(note, sizeof note, "%s/" NOTE, path) >= PATH_MAX || !dsc_exists(note)) return DSC_OK;
+    if (snprintf(note, sizeof note, "%s/" DSC_SHARD_NOTE, path) >= PATH_MAX || !dsc_exists(note)) return DSC_OK;
     json_t *document;
     DSC_TRY(dsc_json_read_versioned(note, format, &document, err));
     const char *tokenizer;
@@ -92,7 +91,7 @@ static dsc_status fill_folder(writer *w, const dsc_data_files *files, const dsc_
     const char *note;
     DSC_TRY(dsc_tokenize_files(files, options, err));
     DSC_TRY(end_shard(w, err));
-    DSC_TRY(path_in(w, NOTE, &note, err));
+    DSC_TRY(path_in(w, DSC_SHARD_NOTE, &note, err));
     DSC_TRY(dsc_save_tokenizer(w->unfinished, text, err));
     json_t *fields = json_pack("{s:s, s:i, s:I}", "tokenizer", text.size ? DSC_TOKENIZER_FILE : DSC_BYTE_TOKENS, "eos",
                                options->eos, "tokens", (json_int_t)w->writing->tokens);

@@ -18,12 +18,19 @@ typedef struct {
     int64_t count;
 } dsc_source;
 
+/* What one path gave. */
+typedef struct {
+    dsc_source source;
+    dsc_packing packing;
+} dsc_path_data;
+
 struct dsc_data {
     dsc_data_options options; /* with the tokenizer that was used */
     bool is_lines;
     int32_t eos;
     dsc_source *sources, held_out;
     size_t source_count;
+    dsc_path_data *by_path; /* filled unless it is for training */
     double *weight_sums;
     dsc_hash fingerprint;
     FILE *spool; /* the tokens of every file that was not tokens already; it has no name */

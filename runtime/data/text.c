@@ -1,5 +1,6 @@
 /* Documents: a text file is one, and so is each record of a JSONL file. */
 #include "runtime/data/blocks.h"
+#include "runtime/data/json_line.h"
 #include "runtime/tokenizer/utf8.h"
 
 #include <inttypes.h>
@@ -54,7 +55,7 @@ dsc_status dsc_parse_text(dsc_block *block, dsc_error *err) {
     const char *nul = options->allows_nul ? NULL : memchr(text.data, 0, text.size);
     if (nul)
         return dsc_reject(err, place_of(block, (size_t)(nul - text.data)),
-                          "a NUL byte, so this is not text; --data-format text reads it anyway");
+                          "a NUL byte, so this is binary data and not text");
     const size_t known = bytes_in_vocabulary(options, text);
     if (known < text.size) return reject_byte(block, place_of(block, known), text.data[known], err);
     const size_t valid = options->tokenizer == &dsc_byte_tokenizer ? text.size : dsc_valid_utf8(text);
@@ -65,12 +66,18 @@ dsc_status dsc_parse_text(dsc_block *block, dsc_error *err) {
     return block->is_last && text.size && options->ends_texts ? end_document(block, err) : DSC_OK;
 }
 
+const char *dsc_text_key(const dsc_block_options *options) { return options->text_key ? options->text_key : "text"; }
+
 static dsc_status encode_record(dsc_block *block, const json_t *record, dsc_loc loc, dsc_error *err) {
-    const char *key = block->options->text_key ? block->options->text_key : "text";
+    const char *key = dsc_text_key(block->options);
     const json_t *value = json_object_get(record, key);
     if (!json_is_object(record))
         return dsc_reject(err, loc, "a record must be an object, as in {\"%s\": \"...\"}", key);
-    if (!value) return dsc_reject(err, loc, "this record has no \"%s\"; --text-key names another field", key);
+    if (!value) {
+        const bool is_dialogue = json_object_get(record, "messages") || json_object_get(record, "prompt");
+        return dsc_reject(err, loc, "this record has no \"%s\"; --text-key names another field%s", key,
+                          is_dialogue ? ", and --data-format sft trains on prompts and answers" : "");
+    }
     if (!json_is_string(value)) return dsc_reject(err, loc, "this record's \"%s\" is not a string", key);
     dsc_bytes text = {json_string_value(value), json_string_length(value)};
     if (!text.size) return DSC_OK;
@@ -89,12 +96,8 @@ static dsc_status encode_record(dsc_block *block, const json_t *record, dsc_loc 
 dsc_status dsc_parse_record(dsc_block *block, dsc_bytes line, dsc_loc loc, dsc_error *err) {
     line = dsc_without_bom(line); /* joined files keep theirs */
     if (strspn(line.data, " \t\r") >= line.size) return DSC_OK;
-    json_error_t cause;
-    json_t *record =
-        json_loadb(line.data, line.size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &cause);
-    if (!record)
-        return dsc_reject(err, ((dsc_loc){loc.file, loc.line, cause.column > 0 ? (uint32_t)cause.column : 1}),
-                          "this line is not a JSON record: %s", cause.text);
+    json_t *record;
+    DSC_TRY(dsc_parse_json_line(line, JSON_DECODE_INT_AS_REAL, loc, &record, err));
     const dsc_status status = encode_record(block, record, loc, err);
     json_decref(record);
     return status;

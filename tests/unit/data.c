@@ -3,7 +3,9 @@
 #include "tests/support/corpus.h"
 #include "tests/support/programs.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SEQ_LEN = 3 };
@@ -118,13 +120,13 @@ static void bad_files_are_refused_with_their_place(void **state) {
 static void unsuitable_sources_are_refused(void **state) {
     dsc_test *t = *state;
     dsc_data *data;
-    const char *paths[] = {dsc_test_file(t, "a.gz", "ab\0cd", 5), "b.ids"};
+    const char *paths[] = {dsc_test_file(t, "a.dat", "ab\0cd", 5), "b.ids"};
     dsc_data_options options = {paths, 0, .vocab = 256, .seq_len = SEQ_LEN};
     require_rejected(t, dsc_data_open(&t->arena, &options, &data, &t->err), "no data");
     options.path_count = 2;
     require_rejected(t, dsc_data_open(&t->arena, &options, &data, &t->err), "b.ids: its format is ids");
     options.path_count = 1;
-    require_rejected(t, dsc_data_open(&t->arena, &options, &data, &t->err), "a.gz:1:3: a NUL byte");
+    require_rejected(t, dsc_data_open(&t->arena, &options, &data, &t->err), "a.dat:1:3: a NUL byte");
     options.format = "text";
     require_ok(t, dsc_data_open(&t->arena, &options, &data, &t->err));
     options.why_not_bytes = "the weights have a tokenizer";
@@ -132,7 +134,7 @@ static void unsuitable_sources_are_refused(void **state) {
     options.why_not_bytes = NULL;
     options.format = "jsonl";
     require(truncate(paths[0], 1LL << 36) == 0);
-    require_rejected(t, dsc_data_open(&t->arena, &options, &data, &t->err), "a.gz:1:1: this line passes the limit");
+    require_rejected(t, dsc_data_open(&t->arena, &options, &data, &t->err), "a.dat:1:1: this line passes the limit");
     paths[0] = t->folder;
     require_rejected(t, dsc_data_open(&t->arena, &options, &data, &t->err), "the folder has no .txt");
     options = (dsc_data_options){.vocab = 256, .seq_len = SEQ_LEN, .tokenizer = dsc_test_tokenizer(t)};
@@ -263,6 +265,35 @@ static void a_huge_shard_is_sampled(void **state) {
     require_rejected(t, dsc_data_read(data, 1000, &sequence, &t->err), "token id 1000, at byte 6000");
 }
 
+static void a_shard_that_changes_in_use_is_named(void **state) {
+    enum { OVERWRITTEN, TIME_RESTORED, REPLACED, TRUNCATED, REMOVED, ONLY_CHMOD, CHANGES };
+    dsc_test *t = *state;
+    const struct timespec long_ago[] = {{.tv_sec = 1000}, {.tv_sec = 1000}};
+    for (int change = 0; change < CHANGES; change++) {
+        const char *path = dsc_test_file(t, "a.u16", "a\0b\0c\0d\0", 8);
+        require(utimensat(AT_FDCWD, path, long_ago, 0) == 0);
+        dsc_data *data;
+        require_ok(t, dsc_test_open_data(t, for_eval, path, &data));
+        usleep(20000); /* a file's times move in ticks of the kernel's clock */
+        if (change == OVERWRITTEN || change == TIME_RESTORED) {
+            FILE *file = fopen(path, "r+e");
+            require(file && fputc('z', file) != EOF && fclose(file) == 0);
+        }
+        if (change == REPLACED) require(rename(dsc_test_file(t, "b.u16", "z\0b\0c\0d\0", 8), path) == 0);
+        if (change == TIME_RESTORED || change == REPLACED) require(utimensat(AT_FDCWD, path, long_ago, 0) == 0);
+        if (change == TRUNCATED) require(truncate(path, 2) == 0);
+        if (change == REMOVED) require(remove(path) == 0);
+        if (change == ONLY_CHMOD) {
+            require(chmod(path, 0400) == 0);
+            check_sequence(data, 0, (int32_t[]){'a', 'b', 'c', 'd'}, 3);
+            continue;
+        }
+        dsc_sequence sequence = {.ids = (int32_t[SEQ_LEN + 1]){0}, .mask = (float[SEQ_LEN]){0}};
+        require_rejected(t, dsc_data_read(data, 0, &sequence, &t->err),
+                         change == REMOVED ? "a.u16: No such file" : "a.u16: the file changed while it was in use");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DSC_TEST(eval_scores_each_byte_but_the_first_once),
@@ -273,6 +304,7 @@ int main(void) {
         DSC_TEST(blocks_leave_no_seams),
         DSC_TEST(every_kind_of_shard_gives_its_tokens),
         DSC_TEST(damaged_shards_are_refused),
+        DSC_TEST(a_shard_that_changes_in_use_is_named),
         DSC_TEST(a_huge_shard_is_sampled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
