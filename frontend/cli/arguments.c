@@ -18,6 +18,7 @@ const dsc_flag_syntax dsc_flags[DSC_FLAG_COUNT] = {
     [DSC_FLAG_RANDOM_WEIGHTS] = {"--random-weights", NULL},
     [DSC_FLAG_AVERAGE] = {"--average", NULL},
     [DSC_FLAG_RESUME] = {"--resume", NULL},
+    [DSC_FLAG_SKIP_BATCHES] = {"--skip-batches", "N"},
     [DSC_FLAG_NO_CHECKPOINT] = {"--no-checkpoint", NULL},
     [DSC_FLAG_STORAGE] = {"--precision", "bf16|fp8|fp32"},
     [DSC_FLAG_SHARD_SIZE] = {"--shard-size", "SIZE"},

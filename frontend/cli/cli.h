@@ -26,6 +26,7 @@ typedef enum {
     DSC_FLAG_RANDOM_WEIGHTS,
     DSC_FLAG_AVERAGE,
     DSC_FLAG_RESUME,
+    DSC_FLAG_SKIP_BATCHES,
     DSC_FLAG_NO_CHECKPOINT,
     DSC_FLAG_STORAGE,
     DSC_FLAG_SHARD_SIZE,
@@ -125,6 +126,7 @@ struct dsc_cli {
     dsc_names operands, data, val_data;
     dsc_names prompts; /* of each --prompt, or of each --prompt-ids */
     DSC_LIST(dsc_override) overrides;
+    const char *removed_checkpoint;    /* the SPEC of a repeated --resume, if the run has taken its place */
     const char *order_file;            /* that --schedule names, or NULL */
     const char *flags[DSC_FLAG_COUNT]; /* NULL if not given; "" for a switch that was */
 

@@ -192,6 +192,7 @@ static dsc_status sample_and_reject(dsc_cli *cli, lesson *l) {
 static dsc_status run_grpo(dsc_cli *cli) {
     if (!cli->flags[DSC_FLAG_OUT]) return dsc_cli_misuse(cli, "grpo needs -o");
     DSC_TRY(dsc_cli_default_to_one_stage(cli, 1));
+    DSC_TRY(dsc_cli_replace_removed_checkpoint(cli));
     DSC_TRY(dsc_cli_join(cli, DSC_TO_EVALUATE));
     if (!cli->data.count) return dsc_cli_misuse(cli, "grpo needs --data FILE, or data.paths in the spec");
     if (cli->spec.parallel.pp * cli->spec.parallel.dp > 1)
@@ -223,7 +224,8 @@ const dsc_command dsc_grpo_command = {
             [DSC_FLAG_LEAST_REWARD] = "By default, 1 for each rule and for the command",
             [DSC_FLAG_INIT_FROM] = "Start from the weights of a checkpoint or a run, with a fresh optimizer",
             [DSC_FLAG_RANDOM_WEIGHTS] = "Start from new weights",
-            [DSC_FLAG_RESUME] = "Go on although the settings or the data have changed",
+            [DSC_FLAG_RESUME] = DSC_RESUME_HELP,
+            [DSC_FLAG_SKIP_BATCHES] = DSC_SKIP_BATCHES_HELP,
             [DSC_FLAG_DUMP_TENSORS] = "Write the first update's unclipped gradients as safetensors",
             [DSC_FLAG_DUMP_IR] = DSC_DUMP_IR_HELP,
             [DSC_FLAG_SET] = DSC_SET_HELP,

@@ -1,6 +1,7 @@
 #include "frontend/cli/run.h"
 
 #include "frontend/cli/run_data.h"
+#include "frontend/cli/tuning.h"
 #include "frontend/hub/companions.h"
 #include "frontend/model/scalars.h"
 #include "frontend/spec/data_paths.h"
@@ -51,7 +52,11 @@ static dsc_status read_companions(const dsc_cli *cli, const char *weights, dsc_c
     return dsc_read_companions(cli->arena, origin, files, cli->err);
 }
 
+static bool is_within(int64_t interval, int64_t steps) { return interval && interval < steps; }
+
 dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list, dsc_run **run) {
+    dsc_named_start from;
+    DSC_TRY(dsc_cli_named_start(cli, list.items, list.count, &from));
     /* The folder may be used next on another machine. */
     dsc_spec saved = cli->spec;
     saved.compile.auto_target = true;
@@ -74,9 +79,12 @@ dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list
         .setting_count = list.count,
         .steps = cli->spec.train.steps,
         .keep_checkpoints = train->keep_checkpoints,
+        .keep_every = train->keep_every,
+        .from = from,
         .average_decay = train->average_decay,
-        .saves_in_background = train->background_save && !cli->flags[DSC_FLAG_NO_CHECKPOINT] && train->save_every &&
-                               (train->save_every < train->steps),
+        .saves_in_background =
+            train->background_save && !cli->flags[DSC_FLAG_NO_CHECKPOINT] &&
+            (is_within(train->save_every, train->steps) || is_within(train->keep_every, train->steps)),
         .data = cli->data_set,
         .tokenizer_text = cli->tokenizer.text,
         .companions = companions.items,
@@ -84,16 +92,24 @@ dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list
         .accept_changes = cli->flags[DSC_FLAG_RESUME],
         .is_follower = dsc_world_rank(cli->world) > 0,
     };
-    return dsc_run_open(cli->arena, &options, run, cli->err);
+    DSC_TRY(dsc_run_open(cli->arena, &options, run, cli->err));
+    dsc_cli_warn_of_moved_rate(cli, *run);
+    if (dsc_cli_sets(cli, "train.spike_factor") && !train->max_skipped_steps)
+        dsc_cli_note(cli, "warning: --spike-factor does nothing without --max-skipped-steps\n");
+    if (train->keep_every && cli->flags[DSC_FLAG_NO_CHECKPOINT])
+        dsc_cli_note(cli, "warning: --keep-every does nothing with --no-checkpoint\n");
+    return DSC_OK;
 }
 
 static bool scalar(const void *train, const char *name, dsc_position done, double *value) {
+    if (strstr(name, "_correction")) done.step -= done.skipped_updates; /* Adam counts the updates that it has made */
     return dsc_model_scalar(train, name, done.step + 1, done.sequences, value);
 }
 
 dsc_status dsc_cli_find_start(dsc_cli *cli, const char **weights) {
     const char *folder = cli->flags[DSC_FLAG_OUT];
-    if (!dsc_is_run_folder(folder) || dsc_newest_checkpoint(cli->arena, folder, weights, cli->err) != DSC_OK)
+    if (dsc_cli_named_checkpoint(cli) || !dsc_is_run_folder(folder) ||
+        dsc_newest_checkpoint(cli->arena, folder, weights, cli->err) != DSC_OK)
         return dsc_cli_find_weights(cli, weights);
     if (cli->flags[DSC_FLAG_INIT_FROM]) dsc_cli_note(cli, "%s has a checkpoint, so --init-from is not read\n", folder);
     return DSC_OK;
@@ -111,5 +127,7 @@ dsc_train_options dsc_cli_train_options(const dsc_cli *cli, const char *weights)
         .dump_path = cli->flags[DSC_FLAG_DUMP_TENSORS],
         .messages = dsc_cli_messages(cli),
         .validation = {cli->val_set, cli->spec.data.val_every, cli->val_parts},
+        .max_skipped_steps = spec->max_skipped_steps,
+        .spike_factor = spec->spike_factor,
     };
 }

@@ -61,6 +61,7 @@ static dsc_status prepare(dsc_cli *cli, void *context) {
 }
 
 static dsc_status run_train(dsc_cli *cli) {
+    DSC_TRY(dsc_cli_replace_removed_checkpoint(cli));
     DSC_TRY(dsc_cli_join(cli, DSC_TO_TRAIN));
     training t = {0};
     dsc_status status = dsc_cli_prepare(cli, prepare, &t);
@@ -84,7 +85,8 @@ const dsc_command dsc_train_command = {
             [DSC_FLAG_OUT] = "The run's folder: its spec, metrics.jsonl and checkpoints",
             [DSC_FLAG_INIT_FROM] = "Start from the weights of a checkpoint or a run, with a fresh optimizer",
             [DSC_FLAG_RANDOM_WEIGHTS] = "Start from new weights, though the spec brings its own",
-            [DSC_FLAG_RESUME] = "Go on although the settings or the data have changed",
+            [DSC_FLAG_RESUME] = DSC_RESUME_HELP,
+            [DSC_FLAG_SKIP_BATCHES] = DSC_SKIP_BATCHES_HELP,
             [DSC_FLAG_NO_CHECKPOINT] = "Save no weights, not even at the end; for benchmarks",
             [DSC_FLAG_DUMP_TENSORS] = "Write step 1's unclipped gradients as safetensors",
             [DSC_FLAG_REPLAY_ROUTING] = "In step 1, use the experts that eval --dump-tensors wrote",

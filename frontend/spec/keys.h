@@ -4,7 +4,7 @@
 
 #include "frontend/spec/spec.h"
 
-enum { DSC_SPEC_VERSION = 1, DSC_LAYER_LIMIT = 512, DSC_PP_LIMIT = 256, DSC_MICRO_BATCH_TOKEN_LIMIT = 1 << 24 };
+enum { DSC_SPEC_VERSION = 2, DSC_LAYER_LIMIT = 512, DSC_PP_LIMIT = 256, DSC_MICRO_BATCH_TOKEN_LIMIT = 1 << 24 };
 
 typedef enum {
     DSC_KEY_SECTION,  /* a mapping */
@@ -29,6 +29,7 @@ enum {
     DSC_KEY_LOCATED = 16, /* a section whose field is its dsc_loc */
     DSC_KEY_ABOVE_MIN = 32,
     DSC_KEY_BELOW_MAX = 64,
+    DSC_KEY_SINCE_2 = 128, /* left out of YAML at its default; any other value makes that version 2 */
 };
 
 /* Commands that offer a key's flag: any that builds a model, train, eval, opt, tokenize and generate. */

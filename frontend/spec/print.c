@@ -100,10 +100,18 @@ static void print_leaf(const dsc_key *key, const char *base, bool json, dsc_text
 
 void dsc_spec_print_value(const dsc_key *key, const void *base, dsc_text *out) { print_leaf(key, base, false, out); }
 
+static bool needs_version_2(const dsc_key *key, const void *base, dsc_arena *arena) {
+    if (!(key->traits & DSC_KEY_SINCE_2)) return false;
+    dsc_text value = {.arena = arena};
+    print_leaf(key, base, false, &value);
+    return value.failed || strcmp(dsc_text_string(&value), key->fallback) != 0;
+}
+
 static void print_yaml(const dsc_key *parent, const void *base, int indent, dsc_text *out) {
     bool opens_item = parent && parent->kind == DSC_KEY_LAYERS;
     for (const dsc_key *key = NULL; (key = dsc_key_next_child(parent, key)); opens_item = false) {
         if (!dsc_key_applies(key, base)) continue;
+        if ((key->traits & DSC_KEY_SINCE_2) && !needs_version_2(key, base, out->arena)) continue;
         dsc_text_printf(out, "%*s%s:", indent, opens_item ? "- " : "", dsc_key_name(key));
         if (key->kind == DSC_KEY_SECTION) {
             dsc_text_add(out, "\n");
@@ -126,7 +134,12 @@ static void print_yaml(const dsc_key *parent, const void *base, int indent, dsc_
     }
 }
 
-void dsc_spec_print(const dsc_spec *spec, dsc_text *out) { print_yaml(NULL, spec, 0, out); }
+void dsc_spec_print(const dsc_spec *spec, dsc_text *out) {
+    dsc_spec printed = *spec;
+    for (const dsc_key *key = dsc_keys; key < dsc_keys + dsc_key_count; key++)
+        if (!strchr(key->path, '*') && needs_version_2(key, spec, out->arena)) printed.version = 2;
+    print_yaml(NULL, &printed, 0, out);
+}
 
 static void print_json(const dsc_key *parent, const void *base, dsc_text *out) {
     const char *separator = "{";

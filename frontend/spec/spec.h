@@ -89,7 +89,9 @@ typedef struct {
         dsc_piecewise global_batch, lr, balance_alpha, bias_speed, mtp_weight;
     } piecewise;
     double average_decay;
-    int64_t save_every, keep_checkpoints;
+    int64_t max_skipped_steps;
+    double spike_factor;
+    int64_t save_every, keep_checkpoints, keep_every;
     bool background_save;
     bool replays_routing; /* no key: --replay-routing sets it */
 } dsc_train_spec;

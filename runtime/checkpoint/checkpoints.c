@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/checkpoints.h"
 
+#include "runtime/checkpoint/retention.h"
 #include "runtime/checkpoint/weights.h"
 
 #include <dirent.h>
@@ -52,7 +53,7 @@ dsc_status dsc_find_average(dsc_arena *arena, const char *folder, const char **f
                       "there is no moving average here; a run keeps one with --average-decay");
 }
 
-static void sync_folder(const char *path) {
+void dsc_sync_folder(const char *path) {
     const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0) return;
     fsync(descriptor);
@@ -89,15 +90,17 @@ static dsc_status publish(dsc_arena *arena, const dsc_run_options *run, const ds
         DSC_TRY(path ? dsc_write_file(path, run->companions[i].text, DSC_DURABLE, err) : dsc_no_memory(err));
     }
     DSC_TRY(dsc_write_file(spec, run->spec_text, DSC_DURABLE, err));
+    DSC_TRY(dsc_mark_milestone(arena, run, manifest->position.step, unfinished, err));
     DSC_TRY(dsc_manifest_write(arena, unfinished, manifest, err));
-    sync_folder(unfinished);
+    dsc_sync_folder(unfinished);
     if (rename(unfinished, published) != 0) return dsc_fail(err, "cannot write %s: %s", published, strerror(errno));
-    sync_folder(folder);
-    sync_folder(run->folder);
+    dsc_sync_folder(folder);
+    dsc_sync_folder(run->folder);
 
     dsc_paths paths;
     DSC_TRY(dsc_list_checkpoints(arena, run->folder, &paths, err));
-    for (size_t i = (size_t)run->keep_checkpoints; i && i < paths.count; i++)
+    DSC_TRY(dsc_select_expired(arena, run->keep_checkpoints, paths.items, &paths.count, err));
+    for (size_t i = 0; i < paths.count; i++)
         if (rename(paths.items[i], unfinished) == 0) dsc_remove_tree(unfinished);
     return DSC_OK;
 }

@@ -10,8 +10,9 @@
 
 #define MANIFEST_PATH "%s/" DSC_MANIFEST_FILE
 #define OWN_CRC "manifest_crc32"
+#define HEALTH "{s:I, s:s, s:s, s:s, s:I, s:b}"
 
-static const dsc_stored_format format = {"dsc-checkpoint", 1};
+static const dsc_stored_format format = {"dsc-checkpoint", 2};
 
 const char *dsc_state_file_name(dsc_state_file file) {
     static const char *const names[] = {DSC_MODEL_FILE, "optimizer.safetensors", "average.safetensors"};
@@ -55,6 +56,27 @@ static dsc_status unpack_checksums(const char *path, json_t *document, dsc_manif
     return dsc_reject(err, DSC_IN_FILE(path), "damaged: its fields do not match its checksum");
 }
 
+/* Older checkpoints have none of these. The averages are strings, so that their checksum covers every digit. */
+static dsc_status unpack_recovery(const char *path, json_t *document, dsc_position *position, dsc_error *err) {
+    json_int_t sequences = 0, updates = 0, averaged = 0, in_a_row = 0;
+    int has_jumped = false;
+    const char *loss = "0", *min_loss = "0", *grad_norm = "0";
+    json_error_t cause;
+    if (json_unpack_ex(document, &cause, 0, "{s?I, s?I, s?" HEALTH "}", "skipped_sequences", &sequences,
+                       "skipped_updates", &updates, "health", "updates", &averaged, "loss", &loss, "min_loss",
+                       &min_loss, "grad_norm", &grad_norm, "skipped_in_a_row", &in_a_row, "jumped", &has_jumped) != 0)
+        return dsc_reject(err, DSC_IN_FILE(path), "%s", cause.text);
+    const json_int_t counts[] = {sequences, updates, averaged, in_a_row};
+    for (size_t i = 0; i < DSC_COUNT(counts); i++)
+        if (counts[i] < 0 || counts[i] > DSC_MAX_SKIPPED_SEQUENCES)
+            return dsc_reject(err, DSC_IN_FILE(path), "a count of updates or of skipped sequences is impossible");
+    position->skipped_sequences = sequences;
+    position->skipped_updates = updates;
+    position->health = (dsc_health){averaged, strtof(loss, NULL), strtof(grad_norm, NULL), strtof(min_loss, NULL),
+                                    in_a_row, has_jumped};
+    return DSC_OK;
+}
+
 static dsc_status unpack(dsc_arena *arena, const char *path, json_t *document, dsc_manifest *manifest, dsc_error *err) {
     json_int_t step, sequences, steps;
     const char *data, *name;
@@ -66,7 +88,7 @@ static dsc_status unpack(dsc_arena *arena, const char *path, json_t *document, d
     if (step < 0 || sequences < step || sequences > INT64_MAX / 2)
         return dsc_reject(err, DSC_IN_FILE(path), "'step' and 'sequences' are impossible");
     dsc_setting *pairs = DSC_NEW(arena, dsc_setting, json_object_size(settings));
-    *manifest = (dsc_manifest){{step, sequences}, steps, copy(arena, data), .settings = pairs};
+    *manifest = (dsc_manifest){{step, .sequences = sequences}, steps, copy(arena, data), .settings = pairs};
     if (!pairs || !manifest->data) return dsc_no_memory(err);
     json_object_foreach(settings, name, value) {
         if (!json_is_string(value)) return dsc_reject(err, DSC_IN_FILE(path), "the setting '%s' is not a string", name);
@@ -74,6 +96,7 @@ static dsc_status unpack(dsc_arena *arena, const char *path, json_t *document, d
         *pair = (dsc_setting){copy(arena, name), .value = copy(arena, json_string_value(value))};
         if (!pair->name || !pair->value) return dsc_no_memory(err);
     }
+    DSC_TRY(unpack_recovery(path, document, &manifest->position, err));
     return unpack_checksums(path, document, manifest, err);
 }
 
@@ -85,6 +108,19 @@ dsc_status dsc_manifest_read(dsc_arena *arena, const char *folder, dsc_manifest 
     const dsc_status status = unpack(arena, path, document, manifest, err);
     json_decref(document);
     return status;
+}
+
+static bool add_recovery(const dsc_position *position, json_t *fields) {
+    const dsc_health *health = &position->health;
+    const float averages[] = {health->loss, health->min_loss, health->grad_norm};
+    char texts[DSC_COUNT(averages)][32];
+    for (size_t i = 0; i < DSC_COUNT(averages); i++) snprintf(texts[i], sizeof texts[i], "%.9g", averages[i]);
+    json_t *added =
+        json_pack("{s:I, s:I, s:" HEALTH "}", "skipped_sequences", (json_int_t)position->skipped_sequences,
+                  "skipped_updates", (json_int_t)position->skipped_updates, "health", "updates",
+                  (json_int_t)health->updates, "loss", texts[0], "min_loss", texts[1], "grad_norm", texts[2],
+                  "skipped_in_a_row", (json_int_t)health->skipped_in_a_row, "jumped", health->has_jumped);
+    return json_object_update_new(fields, added) == 0;
 }
 
 static bool add_checksums(const dsc_manifest *manifest, json_t *fields) {
@@ -112,12 +148,15 @@ dsc_status dsc_manifest_write(dsc_arena *arena, const char *folder, const dsc_ma
         json_pack("{s:I, s:I, s:I, s:I, s:s, s:o}", "step", (json_int_t)manifest->position.step, "sequences",
                   (json_int_t)manifest->position.sequences, "steps", (json_int_t)manifest->steps, "averaged_steps",
                   (json_int_t)manifest->averaged_steps, "data", manifest->data, "settings", settings);
-    if (add_checksums(manifest, fields)) return dsc_json_write_versioned(path, format, fields, err);
+    /* A reader of version 1 would resume a run that has skipped something at the wrong place. */
+    const bool has_skipped = manifest->position.skipped_sequences || manifest->position.skipped_updates;
+    if (add_recovery(&manifest->position, fields) && add_checksums(manifest, fields))
+        return dsc_json_write_versioned(path, (dsc_stored_format){format.name, has_skipped ? 2 : 1}, fields, err);
     json_decref(fields);
     return dsc_no_memory(err);
 }
 
-static const char *value_of(const dsc_manifest *manifest, const char *name) {
+const char *dsc_manifest_setting(const dsc_manifest *manifest, const char *name) {
     for (size_t i = 0; i < manifest->setting_count; i++)
         if (!strcmp(manifest->settings[i].name, name)) return manifest->settings[i].value;
     return NULL;
@@ -129,13 +168,13 @@ void dsc_manifest_changes(const dsc_manifest *before, const dsc_manifest *now, d
         dsc_text_printf(out, "\n  steps was %" PRId64 " and is now %" PRId64, before->steps, now->steps);
     for (size_t i = 0; i < now->setting_count; i++) {
         const dsc_setting *pair = &now->settings[i];
-        const char *old = value_of(before, pair->name);
+        const char *old = dsc_manifest_setting(before, pair->name);
         if (old ? strcmp(old, pair->value) != 0 : !pair->is_default)
             dsc_text_printf(out, "\n  %s was %s and is now %s", pair->name, old ? old : "not set", pair->value);
     }
     for (size_t i = 0; i < before->setting_count; i++) {
         const dsc_setting *pair = &before->settings[i];
-        if (!value_of(now, pair->name))
+        if (!dsc_manifest_setting(now, pair->name))
             dsc_text_printf(out, "\n  %s was %s and is now not set", pair->name, pair->value);
     }
 }

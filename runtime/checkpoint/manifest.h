@@ -25,6 +25,7 @@ typedef struct {
 bool dsc_is_checkpoint(const char *folder);
 dsc_status dsc_manifest_read(dsc_arena *arena, const char *folder, dsc_manifest *manifest, dsc_error *err);
 dsc_status dsc_manifest_write(dsc_arena *arena, const char *folder, const dsc_manifest *manifest, dsc_error *err);
+const char *dsc_manifest_setting(const dsc_manifest *manifest, const char *name); /* or NULL */
 /* Adds an indented line for each difference that a run does not resume over unasked. */
 void dsc_manifest_changes(const dsc_manifest *before, const dsc_manifest *now, dsc_text *out);
 

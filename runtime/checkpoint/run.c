@@ -4,6 +4,7 @@
 #include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/json.h"
 #include "runtime/checkpoint/keeper.h"
+#include "runtime/checkpoint/start.h"
 #include "runtime/checkpoint/store.h"
 
 #include <errno.h>
@@ -27,8 +28,7 @@ struct dsc_run {
     dsc_error log_failure; /* the first; empty if there was none */
     dsc_keeper *keeper;
     dsc_hash_hex fingerprint;
-    dsc_paths found; /* the checkpoints that were there at the start */
-    bool has_checkpoint;
+    dsc_start start;
     dsc_position position;
     int64_t saving_step; /* of the last save that was started */
 };
@@ -42,7 +42,7 @@ bool dsc_is_run_folder(const char *path) { return holds(path, MARKER); }
 
 bool dsc_is_file_of_run(const char *folder, const char *name) {
     static const char *const own[] = {MARKER,         DSC_RUN_SPEC,    DSC_TOKENIZER_FILE, DSC_METRICS_FILE,
-                                      DSC_LOADS_FILE, DSC_CHECKPOINTS, DSC_MANIFEST_FILE};
+                                      DSC_LOADS_FILE, DSC_CHECKPOINTS, DSC_MANIFEST_FILE,  DSC_ROLLBACKS_FILE};
     const bool is_checkpoint = dsc_is_checkpoint(folder);
     for (dsc_state_file file = 0; is_checkpoint && file < DSC_STATE_FILE_COUNT; file++)
         if (!strcmp(name, dsc_state_file_name(file))) return true;
@@ -52,8 +52,8 @@ bool dsc_is_file_of_run(const char *folder, const char *name) {
 }
 
 static dsc_status check_folder(const dsc_run *run, dsc_error *err) {
-    static const char *const taken[] = {DSC_RUN_SPEC,  DSC_METRICS_FILE, DSC_LOADS_FILE, DSC_CHECKPOINTS,
-                                        "config.json", DSC_MODEL_FILE,   DSC_MODEL_INDEX};
+    static const char *const taken[] = {DSC_RUN_SPEC,  DSC_METRICS_FILE, DSC_LOADS_FILE,  DSC_CHECKPOINTS,
+                                        "config.json", DSC_MODEL_FILE,   DSC_MODEL_INDEX, DSC_ROLLBACKS_FILE};
     const char *folder = run->options.folder;
     if (!*folder) return dsc_reject(err, DSC_NOWHERE, "the run folder needs a name");
     if (dsc_is_run_folder(folder)) {
@@ -99,22 +99,19 @@ static dsc_manifest manifest_at(const dsc_run *run, dsc_position position) {
 
 static dsc_status find_position(dsc_run *run, dsc_error *err) {
     const dsc_loc loc = DSC_IN_FILE(run->options.folder);
-    DSC_TRY(dsc_list_checkpoints(run->arena, run->options.folder, &run->found, err));
-    run->has_checkpoint = run->found.count > 0;
-    if (!run->has_checkpoint) return DSC_OK;
-    dsc_manifest before;
-    const char *inside = dsc_arena_printf(run->arena, "%s/.", run->found.items[0]);
-    if (!inside) return dsc_no_memory(err);
-    DSC_TRY(dsc_offer_older_checkpoint(inside, dsc_manifest_read(run->arena, run->found.items[0], &before, err), err));
-    run->position = before.position;
+    DSC_TRY(dsc_choose_start(run->arena, &run->options, &run->start, err));
+    if (!run->start.checkpoint) return DSC_OK;
+    const dsc_manifest *before = &run->start.manifest;
+    run->position = before->position;
     if (run->options.steps < run->position.step)
-        return dsc_reject(err, loc,
+        return dsc_reject(err, run->start.is_branch ? DSC_IN_FILE(run->start.checkpoint) : loc,
                           "this run has already taken %" PRId64 " steps, and --steps %" PRId64 " is the total",
                           run->position.step, run->options.steps);
 
     const dsc_manifest now = manifest_at(run, run->position);
+    if (strcmp(before->data, now.data) != 0) run->position.health = (dsc_health){0}; /* other data has other losses */
     dsc_text changes = {.arena = run->arena};
-    if (!run->options.accept_changes) dsc_manifest_changes(&before, &now, &changes);
+    if (!run->options.accept_changes) dsc_manifest_changes(before, &now, &changes);
     if (!changes.length) return dsc_text_status(&changes, err);
     return dsc_reject(err, loc,
                       "this run was trained otherwise; give --resume to go on anyway, or -o another folder:%s",
@@ -152,11 +149,13 @@ void dsc_run_close(dsc_run *run) {
 }
 
 const dsc_run_options *dsc_run_options_of(const dsc_run *run) { return &run->options; }
-bool dsc_run_has_checkpoint(const dsc_run *run) { return run->has_checkpoint; }
+const char *dsc_run_first_checkpoint(const dsc_run *run) { return run->start.checkpoint; }
+const char *dsc_run_note(const dsc_run *run) { return run->start.note; }
 dsc_position dsc_run_position(const dsc_run *run) { return run->position; }
 
 int64_t dsc_run_saved_step(const dsc_run *run) {
-    return dsc_max(run->position.step, run->keeper ? dsc_keeper_published_step(run->keeper) : 0);
+    return dsc_max(run->start.is_branch ? 0 : run->position.step,
+                   run->keeper ? dsc_keeper_published_step(run->keeper) : 0);
 }
 
 static dsc_status check_same_folder(const dsc_run *run, dsc_world *world, dsc_error *err) {
@@ -171,11 +170,12 @@ static dsc_status check_same_folder(const dsc_run *run, dsc_world *world, dsc_er
 dsc_status dsc_run_begin(dsc_run *run, dsc_executor *executor, dsc_error *err) {
     DSC_TRY(check_same_folder(run, dsc_executor_world(executor), err));
     DSC_TRY(dsc_keeper_create(run->arena, &run->options, executor, &run->keeper, err));
-    if (run->has_checkpoint) DSC_TRY(dsc_keeper_load(run->keeper, run->found.items[0], err));
-    run->saving_step = run->position.step;
+    if (run->start.checkpoint) DSC_TRY(dsc_keeper_load(run->keeper, run->start.checkpoint, err));
+    run->saving_step = dsc_run_saved_step(run);
     DSC_TRY(dsc_world_barrier(dsc_executor_world(executor), "loading the weights", err));
     if (run->options.is_follower) return DSC_OK;
     dsc_checkpoint_drop(run->options.folder); /* which a killed run may have left */
+    DSC_TRY(dsc_finish_rollback(run->options.folder, &run->start.rollbacks, err));
     DSC_TRY(dsc_save_tokenizer(run->options.folder, run->options.tokenizer_text, err));
     DSC_TRY(dsc_write_file(run->spec_path, run->options.spec_text, DSC_DURABLE, err));
     return dsc_logs_open(run->arena, run->options.folder, run->position.step, &run->logs, err);

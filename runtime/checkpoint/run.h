@@ -3,6 +3,7 @@
 #define DSC_RUNTIME_CHECKPOINT_RUN_H
 
 #include "runtime/bundle.h"
+#include "runtime/checkpoint/health.h"
 #include "runtime/data/data.h"
 #include "runtime/executor.h"
 #include "runtime/logs/logs.h"
@@ -13,6 +14,13 @@ typedef struct {
     const char *name, *value;
     bool is_default; /* so a checkpoint from before the setting existed agrees with it */
 } dsc_setting;
+
+/* A checkpoint to go on from, in place of the run's newest. The run records that, and does it once. */
+typedef struct {
+    const char *name;       /* as the command has it; NULL for none */
+    const char *checkpoint; /* NULL if the name gives none now, so that only a repeated command can succeed */
+    int64_t skip_batches, skip_sequences; /* the data to pass over: as the command has it, and in sequences */
+} dsc_named_start;
 
 /* What these point to must outlive the run. */
 typedef struct {
@@ -31,12 +39,19 @@ typedef struct {
     dsc_bytes tokenizer_text;         /* kept as DSC_TOKENIZER_FILE beside each spec, unless it is empty */
     const dsc_named_text *companions; /* other files that each checkpoint keeps, for an export */
     size_t companion_count;
+    int64_t keep_every; /* a checkpoint of a multiple of this step is never removed; 0 for none */
+    dsc_named_start from;
 } dsc_run_options;
 
 typedef struct {
-    int64_t step;      /* how many are done */
-    int64_t sequences; /* how many they read */
+    int64_t step;              /* how many are done */
+    int64_t sequences;         /* how many they read */
+    int64_t skipped_sequences; /* that rollbacks passed over; with `sequences`, the index of the next one */
+    int64_t skipped_updates;   /* which Adam does not count */
+    dsc_health health;
 } dsc_position;
+
+#define DSC_MAX_SKIPPED_SEQUENCES (INT64_MAX / 4)
 
 typedef struct dsc_run dsc_run;
 
@@ -46,12 +61,13 @@ dsc_status dsc_run_open(dsc_arena *arena, const dsc_run_options *options, dsc_ru
 void dsc_run_close(dsc_run *run); /* accepts NULL */
 
 const dsc_run_options *dsc_run_options_of(const dsc_run *run);
-bool dsc_run_has_checkpoint(const dsc_run *run);
-dsc_position dsc_run_position(const dsc_run *run); /* of the checkpoint that it starts from; zeros without one */
-int64_t dsc_run_saved_step(const dsc_run *run);    /* of the newest one that is published */
+const char *dsc_run_first_checkpoint(const dsc_run *run); /* that it starts from, perhaps another run's; or NULL */
+const char *dsc_run_note(const dsc_run *run);             /* for the user, on a checkpoint that was named; or NULL */
+dsc_position dsc_run_position(const dsc_run *run);        /* of the checkpoint that it starts from; zeros without one */
+int64_t dsc_run_saved_step(const dsc_run *run);           /* of the newest one that is published */
 
 /* All ranks make the calls from here to dsc_run_end.
- * Loads the newest checkpoint, if any. Only then writes the spec, and drops the logs of later steps. */
+ * Loads the first checkpoint, if any. Only then rolls back, writes the spec, and drops the logs of later steps. */
 dsc_status dsc_run_begin(dsc_run *run, dsc_executor *executor, dsc_error *err);
 dsc_status dsc_run_log(dsc_run *run, const char *line, dsc_error *err);
 dsc_logs *dsc_run_logs(dsc_run *run); /* open on rank 0 alone */
@@ -61,7 +77,8 @@ dsc_status dsc_run_defer_log_failure(dsc_run *run, dsc_status status, const dsc_
 dsc_status dsc_run_check_logs(const dsc_run *run, dsc_error *err);
 /* Adds the weights to their average, and moves a save along. One that has failed in the background fails this. */
 dsc_status dsc_run_after_update(dsc_run *run, dsc_error *err);
-/* Each publishes a checkpoint and removes all but the newest few. The first may return before that has happened. */
+/* Each publishes a checkpoint and removes all but the newest few. The first may return before that has happened.
+ * Neither saves a step that the run holds already. */
 dsc_status dsc_run_start_save(dsc_run *run, dsc_position position, dsc_error *err);
 dsc_status dsc_run_save(dsc_run *run, dsc_position position, dsc_error *err);
 dsc_status dsc_run_finish_save(dsc_run *run, dsc_error *err); /* if one was started */

@@ -16,7 +16,6 @@
 
 typedef struct {
     const dsc_grpo_options *options;
-    bool has_reference;
     int64_t update; /* within the step */
 } learner;
 
@@ -38,12 +37,15 @@ static bool scalar(const void *context, const char *name, dsc_position done, dou
 
 static bool is_weight(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_WEIGHT; }
 
-/* The run keeps a copy, so that it resumes whatever becomes of the folder that it started from. */
+/* The run keeps a copy, so that it resumes whatever becomes of the folder that it started from. A branch takes that of
+ * its checkpoint's run. */
 static dsc_status load_reference(dsc_arena *arena, const dsc_trainer *t, dsc_executor *reference, dsc_error *err) {
     const char *path = dsc_arena_printf(arena, "%s/" DSC_REFERENCE_FILE, dsc_run_options_of(t->run)->folder);
-    if (!path) return dsc_no_memory(err);
-    if (t->done.step) return dsc_load_weights(reference, path, err);
-    DSC_TRY(dsc_copy_weights(reference, t->executor, err));
+    const char *checkpoint = dsc_run_first_checkpoint(t->run);
+    const char *theirs = checkpoint ? dsc_arena_printf(arena, "%s/../../" DSC_REFERENCE_FILE, checkpoint) : path;
+    if (!path || !theirs) return dsc_no_memory(err);
+    if (dsc_run_saved_step(t->run)) return dsc_load_weights(reference, path, err);
+    DSC_TRY(checkpoint ? dsc_load_weights(reference, theirs, err) : dsc_copy_weights(reference, t->executor, err));
     DSC_TRY(dsc_write_tensors(reference, is_weight, path, err));
     const int file = open(path, O_RDONLY | O_CLOEXEC); /* on the disk before any checkpoint that needs it */
     const dsc_status status =
@@ -68,7 +70,7 @@ static dsc_status sample(dsc_arena *arena, const dsc_trainer *t, const dsc_grpo_
     const int64_t all = (int64_t)options->problems->list.count;
     size_t *chosen = DSC_NEW(arena, size_t, prompts);
     if (!chosen) return dsc_no_memory(err);
-    for (int64_t i = 0, index = t->done.sequences; i < options->prompts; i++, index++) {
+    for (int64_t i = 0, index = t->done.sequences + t->done.skipped_sequences; i < options->prompts; i++, index++) {
         const uint64_t pass_key = dsc_random_bits(dsc_random_key(seed, "prompts"), (uint64_t)(index / all));
         chosen[i] = (size_t)dsc_shuffled(pass_key, all, index % all);
     }
@@ -116,8 +118,6 @@ static dsc_status validate(dsc_trainer *t, const dsc_grpo_options *options, dsc_
 static dsc_status learn(dsc_arena *arena, dsc_trainer *t, learner *l, dsc_error *err) {
     const dsc_grpo_options *options = l->options;
     const size_t group_size = options->examiner.group_size, count = (size_t)options->prompts * group_size;
-    if (!l->has_reference) DSC_TRY(load_reference(arena, t, options->reference, err));
-    l->has_reference = true;
     const double started = dsc_seconds();
     dsc_answer *answers = NULL;
     dsc_rollout rollout;
@@ -128,14 +128,21 @@ static dsc_status learn(dsc_arena *arena, dsc_trainer *t, learner *l, dsc_error 
         int64_t tokens;
         DSC_TRY(dsc_trainer_update(t, 0, dsc_data_sequences(rollout.data), !l->update, &tokens, err));
         if (!l->update) dsc_keep_old_policy(&rollout);
+        if (t->has_skipped) break; /* the rest would have the same gradient */
     }
-    dsc_trainer_advance(t, options->prompts);
+    dsc_trainer_advance(t, options->prompts, options->updates - l->update);
 
     const double tokens_per_s = (double)rollout.targets / (dsc_seconds() - started);
     const double reward = describe_answers(answers, count, group_size, &t->line);
     const dsc_drift drift = dsc_rollout_drift(&rollout, options->clip_epsilon);
-    dsc_text_printf(&t->line, ", \"kl\": %.9g, \"clipped\": %.6g", drift.kl, drift.clipped);
+    dsc_trainer_add_metric(t, "kl", drift.kl);
+    dsc_text_printf(&t->line, ", \"clipped\": %.6g", drift.clipped);
     return dsc_trainer_report(t, "reward", reward, tokens_per_s, validate(t, options, err), err);
+}
+
+static dsc_status begin(dsc_trainer *t, void *context, dsc_error *err) {
+    const learner *l = context;
+    return load_reference(t->line.arena, t, l->options->reference, err);
 }
 
 static dsc_status take_step(dsc_trainer *t, void *context, dsc_error *err) {
@@ -150,7 +157,7 @@ dsc_status dsc_grpo(dsc_executor *policy, dsc_run *run, const dsc_grpo_options *
     dsc_train_options train = options->train;
     train.scalar = scalar;
     train.context = &l;
-    return dsc_train_by(take_step, &l, policy, run, &train, err);
+    return dsc_train_by(&(dsc_steps){begin, take_step, &l}, policy, run, &train, err);
 }
 
 dsc_status dsc_data_of_problems(dsc_arena *arena, const dsc_data_options *options, const dsc_problems *problems,

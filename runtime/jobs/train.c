@@ -45,25 +45,72 @@ static dsc_status agree_to_go_on(const dsc_trainer *t, dsc_error *err) {
 
 static bool is_dumped(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_GRADIENT || dsc_is_load(tensor); }
 
-static dsc_status read_metrics(dsc_trainer *t, dsc_error *err) {
-    const int64_t step = t->done.step + 1;
+void dsc_trainer_add_metric(dsc_trainer *t, const char *name, double value) {
+    dsc_text_add(&t->line, ", ");
+    dsc_text_quoted(&t->line, name);
+    if (isfinite(value))
+        dsc_text_printf(&t->line, ": %.9g", value);
+    else
+        dsc_text_add(&t->line, ": null");
+}
+
+/* Why an update must not be applied; empty if it may. All ranks read the same metrics, so they agree on this. */
+typedef struct {
+    char text[256];
+} fault;
+
+static dsc_status read_metrics(dsc_trainer *t, fault *found, dsc_error *err) {
     t->line.length = 0;
-    dsc_text_printf(&t->line, "{\"step\": %" PRId64, step);
+    dsc_text_printf(&t->line, "{\"step\": %" PRId64, t->done.step + 1);
     for (size_t i = 0; i < t->program->tensors.count; i++) {
         const dsc_tensor *metric = &t->program->tensors.items[i];
         if (!dsc_is_metric(metric)) continue;
         float value;
         DSC_TRY(dsc_executor_read_floats(t->executor, metric, 0, 1, &value, err));
-        if (!isfinite(value)) t->is_sound = false;
-        if (!isfinite(value)) DSC_TRY(dsc_run_finish_save(t->run, err)); /* every rank is here */
-        if (!isfinite(value))
-            return dsc_fail(err, "step %" PRId64 ": %s is not finite (%g), so the run stopped before the update", step,
-                            metric->name, isnan(value) ? NAN : value);
+        if (!isfinite(value) && !*found->text)
+            snprintf(found->text, sizeof found->text, "%.128s is not finite (%g)", metric->name,
+                     isnan(value) ? NAN : value);
         if (!strcmp(metric->name, "loss")) t->loss = value;
-        dsc_text_add(&t->line, ", ");
-        dsc_text_quoted(&t->line, metric->name);
-        dsc_text_printf(&t->line, ": %.9g", value);
+        if (!strcmp(metric->name, "grad_norm")) t->grad_norm = value;
+        dsc_trainer_add_metric(t, metric->name, value);
     }
+    const dsc_health *health = &t->done.health;
+    if (!*found->text && t->options->max_skipped_steps && dsc_is_spike(health, t->grad_norm, t->options->spike_factor))
+        snprintf(found->text, sizeof found->text, "grad_norm is %.3g, and its running average %.3g", t->grad_norm,
+                 health->grad_norm);
+    return DSC_OK;
+}
+
+static void note(dsc_trainer *t, const char *format, ...) DSC_PRINTF(2);
+static void note(dsc_trainer *t, const char *format, ...) {
+    if (!t->options->messages) return;
+    dsc_progress_end(&t->progress);
+    va_list args;
+    va_start(args, format);
+    vfprintf(t->options->messages, format, args);
+    va_end(args);
+}
+
+/* The weights may be at fault, or the batch. They are saved if their loss is as usual, or if skipped steps mark the
+ * checkpoint as one that displaces no healthy one. */
+static dsc_status stop_at_bad_step(dsc_trainer *t, const fault *found, dsc_error *err) {
+    const dsc_health *health = &t->done.health;
+    t->is_sound &= health->skipped_in_a_row || dsc_is_usual_loss(health, t->loss);
+    if (!t->is_sound) DSC_TRY(dsc_run_finish_save(t->run, err));
+    dsc_error_set(err, DSC_NOWHERE, "step %" PRId64 ": %s, so the run stopped before the update", t->done.step + 1,
+                  found->text);
+    if (t->options->max_skipped_steps)
+        dsc_error_append(err, ", having skipped %" PRId64 " in a row", health->skipped_in_a_row);
+    return t->is_sound ? dsc_go_on_together(dsc_executor_world(t->executor), "a bad step", DSC_FAILED, err)
+                       : DSC_FAILED;
+}
+
+/* The update phase alone changes the weights, their BF16 and FP8 forms, the optimizer and the routers' biases. */
+static dsc_status skip_update(dsc_trainer *t, const fault *found, dsc_error *err) {
+    const int64_t max = t->options->max_skipped_steps;
+    if (t->done.health.skipped_in_a_row >= max) return stop_at_bad_step(t, found, err);
+    note(t, "step %" PRId64 ": %s, so its update is skipped (%" PRId64 " of at most %" PRId64 " in a row)\n",
+         t->done.step + 1, found->text, t->done.health.skipped_in_a_row + 1, max);
     return DSC_OK;
 }
 
@@ -94,18 +141,32 @@ dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool
     DSC_TRY(dsc_run_batch(&t->feeder, first, count, tokens, err));
     if (is_first && t->options->dump_path && t->done.step == 0)
         DSC_TRY(dsc_write_tensors(t->executor, is_dumped, t->options->dump_path, err));
-    DSC_TRY(read_metrics(t, err));
+    fault found = {""};
+    DSC_TRY(read_metrics(t, &found, err));
+    t->has_skipped = *found.text;
+    if (t->has_skipped) DSC_TRY(skip_update(t, &found, err));
+    if (t->options->max_skipped_steps) dsc_trainer_add_metric(t, "skipped", t->has_skipped);
     if (is_first)
         DSC_TRY(dsc_run_defer_log_failure(t->run, dsc_log_loads(t->executor, t->run, t->done.step + 1, err), err));
+    if (t->has_skipped) return dsc_executor_wait(t->executor, err);
     t->is_sound = false;
+    dsc_health_add(&t->done.health, t->loss, t->grad_norm);
     DSC_TRY(dsc_executor_run(t->executor, DSC_PHASE_UPDATE, err));
     return dsc_executor_wait(t->executor, err);
 }
 
-void dsc_trainer_advance(dsc_trainer *t, int64_t sequences) {
+void dsc_trainer_advance(dsc_trainer *t, int64_t sequences, int64_t skipped_updates) {
     t->done.step++;
     t->done.sequences += sequences;
+    t->done.skipped_updates += skipped_updates;
+    t->done.health.skipped_in_a_row += skipped_updates > 0;
     t->is_sound = true;
+    if (t->has_warned || !dsc_loss_has_diverged(&t->done.health)) return;
+    t->has_warned = true;
+    note(t,
+         "warning: step %" PRId64 ": the running average of the loss has risen from %.4g to %.4g; while it stays so "
+         "high, the checkpoints from before are kept\n",
+         t->done.step, t->done.health.min_loss, t->done.health.loss);
 }
 
 static dsc_status take_next_batch(dsc_trainer *t, void *context, dsc_error *err) {
@@ -113,8 +174,8 @@ static dsc_status take_next_batch(dsc_trainer *t, void *context, dsc_error *err)
     const double started = dsc_seconds();
     int64_t batch, tokens;
     DSC_TRY(choose_batch(t, &batch, err));
-    DSC_TRY(dsc_trainer_update(t, t->done.sequences, batch, true, &tokens, err));
-    dsc_trainer_advance(t, batch);
+    DSC_TRY(dsc_trainer_update(t, t->done.sequences + t->done.skipped_sequences, batch, true, &tokens, err));
+    dsc_trainer_advance(t, batch, t->has_skipped);
     const double seconds = dsc_seconds() - started;
     const dsc_status validated =
         dsc_validate(&t->options->validation, t->executor, t->done.step, &t->progress, &t->line, err);
@@ -151,17 +212,23 @@ static dsc_status stop(dsc_trainer *t, dsc_status status, bool is_new, dsc_error
     return status;
 }
 
-static dsc_status take_steps(dsc_trainer *t, dsc_step_taker *take_step, void *context, dsc_error *err) {
+static bool is_save_due(const dsc_trainer *t) {
+    const int64_t step = t->done.step, every = t->options->save_every, kept = dsc_run_options_of(t->run)->keep_every;
+    return step < t->progress.total && ((every && step % every == 0) || (kept && step % kept == 0));
+}
+
+static dsc_status take_steps(dsc_trainer *t, const dsc_steps *steps, dsc_error *err) {
     const bool saves = !t->options->never_saves;
-    const int64_t every = saves ? t->options->save_every : 0;
+    if (steps->begin) DSC_TRY(steps->begin(t, steps->context, err));
+    /* A branch saves its start, because the run that it came from may remove that checkpoint. */
+    if (saves) DSC_TRY(dsc_run_start_save(t->run, t->done, err));
     while (t->done.step < t->progress.total) {
         const int64_t before = t->done.step;
         dsc_status status = agree_to_go_on(t, err);
-        if (status == DSC_OK) status = take_step(t, context, err);
+        if (status == DSC_OK) status = steps->take(t, steps->context, err);
         if (status != DSC_OK) return stop(t, status, t->done.step > before, err);
         DSC_TRY(dsc_run_after_update(t->run, err));
-        if (every && t->done.step % every == 0 && t->done.step < t->progress.total)
-            DSC_TRY(dsc_run_start_save(t->run, t->done, err));
+        if (saves && is_save_due(t)) DSC_TRY(dsc_run_start_save(t->run, t->done, err));
     }
     if (saves) DSC_TRY(dsc_run_save(t->run, t->done, err));
     return dsc_run_check_logs(t->run, err);
@@ -172,10 +239,11 @@ static dsc_status begin(dsc_trainer *t, dsc_error *err) {
     const dsc_run_options *run = dsc_run_options_of(t->run);
     DSC_TRY(dsc_feeder_init(t->line.arena, t->executor, run->data, &t->feeder, err));
     t->feeder.hooks = (dsc_feeder_hooks){.feed = feed, .context = t};
-    if (!dsc_run_has_checkpoint(t->run))
+    if (!dsc_run_first_checkpoint(t->run))
         DSC_TRY(options->weights ? dsc_load_weights(t->executor, options->weights, err)
                                  : dsc_draw_weights(t->executor, options->seed, err));
     DSC_TRY(dsc_run_begin(t->run, t->executor, err));
+    if (dsc_run_note(t->run)) note(t, "%s: %s\n", run->folder, dsc_run_note(t->run));
     if (options->messages && t->done.step) {
         fprintf(options->messages, "%s: %s %" PRId64 "\n", run->folder,
                 t->done.step < run->steps ? "resuming after step" : "already finished at step", t->done.step);
@@ -186,8 +254,8 @@ static dsc_status begin(dsc_trainer *t, dsc_error *err) {
     return DSC_OK;
 }
 
-dsc_status dsc_train_by(dsc_step_taker *take_step, void *context, dsc_executor *executor, dsc_run *run,
-                        const dsc_train_options *options, dsc_error *err) {
+dsc_status dsc_train_by(const dsc_steps *steps, dsc_executor *executor, dsc_run *run, const dsc_train_options *options,
+                        dsc_error *err) {
     dsc_arena arena = {0};
     dsc_trainer t = {executor,        dsc_executor_program(executor), run,
                      options,         .done = dsc_run_position(run),  .line.arena = &arena,
@@ -195,7 +263,7 @@ dsc_status dsc_train_by(dsc_step_taker *take_step, void *context, dsc_executor *
     dsc_former_handlers former;
     dsc_catch_stop_signals(&former);
     dsc_status status = begin(&t, err);
-    if (status == DSC_OK) status = take_steps(&t, take_step, context, err);
+    if (status == DSC_OK) status = take_steps(&t, steps, err);
     dsc_run_end(run);
     dsc_progress_end(&t.progress);
     dsc_restore_signals(&former);
@@ -206,5 +274,5 @@ dsc_status dsc_train_by(dsc_step_taker *take_step, void *context, dsc_executor *
 }
 
 dsc_status dsc_train(dsc_executor *executor, dsc_run *run, const dsc_train_options *options, dsc_error *err) {
-    return dsc_train_by(take_next_batch, NULL, executor, run, options, err);
+    return dsc_train_by(&(dsc_steps){.take = take_next_batch}, executor, run, options, err);
 }

@@ -20,6 +20,8 @@ typedef struct {
     const char *dump_path;   /* --dump-tensors, or NULL */
     FILE *messages;          /* progress and notes; NULL for none */
     dsc_validation validation;
+    int64_t max_skipped_steps; /* in a row, for metrics that are not finite or a spike; 0 skips none */
+    double spike_factor;       /* over the running average of the gradient's norm; 0 finds no spikes */
 } dsc_train_options;
 
 /* The data and the number of steps are the run's. While this runs, the signals of stop.h make it save and give

@@ -14,24 +14,31 @@ typedef struct {
     dsc_position done;
     dsc_progress progress;
     dsc_text line; /* of metrics.jsonl; reused */
-    double loss, rate;
-    bool is_sound; /* the weights and the optimizer are those of step `done`, and fit to be saved */
-    bool saved_on_stopping;
+    double loss, grad_norm, rate;
+    bool has_skipped; /* the last update */
+    bool is_sound;    /* the weights and the optimizer are those of step `done`, and fit to be saved */
+    bool saved_on_stopping, has_warned;
 } dsc_trainer;
 
-/* Takes the step after t->done, and calls dsc_trainer_advance. It may give DSC_STOPPED before it has changed a weight.
- */
-typedef dsc_status dsc_step_taker(dsc_trainer *t, void *context, dsc_error *err);
+typedef struct {
+    dsc_status (*begin)(dsc_trainer *t, void *context, dsc_error *err); /* once the weights are loaded; may be NULL */
+    /* Takes the step after t->done, and calls dsc_trainer_advance. It may give DSC_STOPPED before it changes a weight.
+     */
+    dsc_status (*take)(dsc_trainer *t, void *context, dsc_error *err);
+    void *context;
+} dsc_steps;
 
 /* dsc_train, with these steps. */
-dsc_status dsc_train_by(dsc_step_taker *take_step, void *context, dsc_executor *executor, dsc_run *run,
-                        const dsc_train_options *options, dsc_error *err);
+dsc_status dsc_train_by(const dsc_steps *steps, dsc_executor *executor, dsc_run *run, const dsc_train_options *options,
+                        dsc_error *err);
 
 /* One update on `count` of the feeder's sequences. It starts the step's line anew, with the program's metrics. The
- * step's first also logs the loads, and writes any dump. */
+ * step's first also logs the loads, and writes any dump. A bad update is skipped, or fails the run. */
 dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool is_first, int64_t *tokens,
                               dsc_error *err);
-void dsc_trainer_advance(dsc_trainer *t, int64_t sequences); /* after the last update of a step that read so many */
+/* After the last update of a step that read so many sequences. */
+void dsc_trainer_advance(dsc_trainer *t, int64_t sequences, int64_t skipped_updates);
+void dsc_trainer_add_metric(dsc_trainer *t, const char *name, double value); /* to the line; null if not finite */
 /* Ends the line of the step that is done, logs it, and shows the named value. The step is whole even if its validation
  * has failed, so this takes that status, and gives it back. */
 dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_status validated,

@@ -61,6 +61,11 @@ mv away sft
 same_losses whole parts
 close_tensors whole parts 0
 [ ! -e hit ] || fail 'a shell ran an answer'
+# So does a branch, which takes its run's reference. A run of another command gives only its weights.
+ok grpo --steps 5 --resume -o first
+ok dsc grpo first/checkpoints/step-5 "${common[@]}" --lr 0.002 --steps 12 --resume -o branch
+close_tensors whole branch 0
+same {whole,branch}/reference.safetensors
 refused 'grpo.kl_beta' grpo --steps 13 --kl-beta 0 -o whole
 refused '--temperature' grpo --steps 13 --temperature 0.5 -o whole
 refused '--reward-command' grpo --steps 13 -o parts

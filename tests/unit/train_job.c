@@ -3,6 +3,8 @@
 #include "runtime/jobs/train.h"
 #include "tests/support/programs.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <math.h>
 #include <pty.h>
@@ -15,7 +17,7 @@ enum { BATCH = 4, TARGETS = BATCH * DSC_GUESSER_SEQ_LEN, VOCAB = DSC_GUESSER_VOC
 
 /* One `dsc train` command. Zeros are defaults. */
 typedef struct {
-    const char *folder, *text, *rate, *weights, *dump_path;
+    const char *folder, *text, *rate, *weights, *dump_path, *from;
     int steps, save_every, micro_batch;
     bool resume;
     FILE *messages;
@@ -55,7 +57,8 @@ static dsc_status open_run(dsc_test *t, const command *c, dsc_run **run) {
                                      c->resume,
                                      .keep_checkpoints = 3,
                                      .average_decay = c->average_decay,
-                                     .saves_in_background = true};
+                                     .saves_in_background = true,
+                                     .from = {c->from, c->from, c->from != NULL, c->from ? BATCH : 0}};
     return dsc_run_open(&t->arena, &options, run, &t->err);
 }
 
@@ -233,6 +236,48 @@ static void any_flipped_bit_is_found_and_the_checkpoint_before_is_offered(void *
     check_equals_unbroken(t, 5);
 }
 
+/* A run changes its folder by renaming. Failing every rename from one on leaves what a kill there would. */
+static _Atomic int renames_left = INT_MAX;
+
+int rename(const char *from, const char *to) { /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+    if (!strstr(to, "/killed-") || renames_left-- > 0) return renameat(AT_FDCWD, from, AT_FDCWD, to);
+    errno = EIO;
+    return -1;
+}
+
+static bool holds_checkpoint(dsc_test *t, const char *folder, const char *place, int step) {
+    return dsc_exists(dsc_arena_printf(&t->arena, "%s/%s/%s/step-%d/manifest.json", t->folder, folder, place, step));
+}
+
+static void a_kill_at_any_point_of_a_rollback_loses_nothing(void **state) {
+    dsc_test *t = *state;
+    require_ok(t, TRAIN(.folder = "first", .steps = 6, .save_every = 2));
+    require_ok(
+        t, TRAIN(.folder = "branch", .steps = 5, .resume = true, .from = dsc_test_path(t, "first/checkpoints/step-2")));
+    const float *old = saved_table(t, "first"), *wanted = saved_table(t, "branch");
+    int renames = 0;
+    for (dsc_status status = DSC_FAILED; status != DSC_OK; renames++) {
+        const char *folder = dsc_arena_printf(&t->arena, "killed-%d", renames);
+        const char *from = dsc_arena_printf(&t->arena, "%s/%s/checkpoints/step-2", t->folder, folder);
+        require_ok(t, TRAIN(folder, .steps = 6, .save_every = 2));
+        renames_left = renames;
+        status = TRAIN(folder, .steps = 5, .resume = true, .from = from);
+        renames_left = INT_MAX;
+        for (int step = 2; step <= 6; step += 2)
+            require(holds_checkpoint(t, folder, "checkpoints", step) ||
+                    holds_checkpoint(t, folder, "rolled-back/1", step));
+        /* Once the rollback is recorded, a command that does not name it finishes it too. */
+        require_ok(t, TRAIN(folder, .steps = 5, .resume = true, .from = renames % 2 ? NULL : from));
+        assert_memory_equal(saved_table(t, folder), wanted, VOCAB * sizeof(float));
+        logged(t, folder, "loss", 5);
+        const char *aside = dsc_arena_printf(&t->arena, "%s/rolled-back/1", folder);
+        logged(t, aside, "loss", 6);
+        assert_memory_equal(saved_table(t, dsc_arena_printf(&t->arena, "%s/step-6", aside)), old,
+                            VOCAB * sizeof(float));
+    }
+    require(renames > 8);
+}
+
 static void changes_are_refused_unless_asked_for(void **state) {
     dsc_test *t = *state;
     assert_int_equal(TRAIN(.steps = 6, .eventful_step = 4, .signal = SIGINT), DSC_STOPPED);
@@ -270,7 +315,7 @@ static void a_full_disk_leaves_the_last_checkpoint(void **state) {
     signal(SIGXFSZ, SIG_IGN);
     require(getrlimit(RLIMIT_FSIZE, &former) == 0 &&
             setrlimit(RLIMIT_FSIZE, &(struct rlimit){500, former.rlim_max}) == 0);
-    const dsc_status status = dsc_run_save(run, (dsc_position){2, 8}, &t->err);
+    const dsc_status status = dsc_run_save(run, (dsc_position){.step = 2, .sequences = 8}, &t->err);
     dsc_run_end(run);
     require(setrlimit(RLIMIT_FSIZE, &former) == 0);
     require_failed(t, status, "model.safetensors: File too large");
@@ -295,9 +340,9 @@ static void folders_are_locked_versioned_and_never_clobbered(void **state) {
     require(!dsc_exists(dsc_test_path(t, "run")));
     require_ok(t, TRAIN(.steps = 1));
 
-    const char *manifest = "{\"format\": \"dsc-checkpoint\", \"version\": 2}", *marker = "{\"format\": \"other\"}";
+    const char *manifest = "{\"format\": \"dsc-checkpoint\", \"version\": 99}", *marker = "{\"format\": \"other\"}";
     dsc_test_file(t, "run/checkpoints/step-1/manifest.json", manifest, strlen(manifest));
-    require_rejected(t, TRAIN(.steps = 2), "manifest.json: version 2 is from a newer dsc");
+    require_rejected(t, TRAIN(.steps = 2), "manifest.json: version 99 is from a newer dsc");
     require_rejected(t, dsc_check_weights(dsc_test_path(t, "run"), NULL, &t->err), "from a newer dsc");
     dsc_test_file(t, "run/run.json", marker, strlen(marker));
     require_rejected(t, TRAIN(.steps = 2), "run.json: not a file of the format dsc-run");
@@ -328,6 +373,7 @@ int main(void) {
         DSC_TEST(a_killed_run_resumes_from_its_last_whole_checkpoint),
         DSC_TEST(the_average_weighs_each_step_by_its_age),
         DSC_TEST(any_flipped_bit_is_found_and_the_checkpoint_before_is_offered),
+        DSC_TEST(a_kill_at_any_point_of_a_rollback_loses_nothing),
         DSC_TEST(changes_are_refused_unless_asked_for),
         DSC_TEST(nothing_that_is_not_finite_is_applied_or_saved),
         DSC_TEST(a_full_disk_leaves_the_last_checkpoint),
