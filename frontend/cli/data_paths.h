@@ -4,7 +4,8 @@
 
 #include "frontend/cli/cli.h"
 
-/* Sets cli->data and cli->val_data, if the command takes them. Call it once the spec is loaded. */
+/* Sets cli->data and cli->val_data, if the command takes them. Call it once the spec is loaded, and before MPI
+ * starts. */
 void dsc_cli_take_data_paths(dsc_cli *cli);
 /* If the spec is a run's, drops what it recorded of its data, which says nothing about other files. */
 void dsc_cli_forget_recorded_data(const dsc_cli *cli, dsc_data_spec *data);

@@ -39,10 +39,10 @@ dsc_status dsc_cli_join(dsc_cli *cli, dsc_spec_purpose purpose) {
     cli->spec_options = (dsc_spec_options){
         .purpose = purpose, .launched_ranks = dsc_launcher_size(), .most_local_ranks = DSC_MOST_LOCAL_RANKS};
     const dsc_status status = cli->program->load_spec(cli);
+    if (status == DSC_OK) dsc_cli_take_data_paths(cli);
     /* Even after an error, so that only one rank prints it. */
     DSC_TRY(dsc_world_join(status == DSC_OK ? cli->spec.parallel.comm_timeout : SECONDS_TO_SHARE_AN_ERROR, &cli->world,
                            cli->err));
-    if (status == DSC_OK) dsc_cli_take_data_paths(cli);
     if (status != DSC_OK || rank_count(cli) == 1) return status;
     DSC_TRY(check_rereadable(cli, cli->operands.items, cli->operands.count));
     DSC_TRY(check_rereadable(cli, cli->val_data.items, cli->val_data.count));

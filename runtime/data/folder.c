@@ -67,7 +67,7 @@ static const char *why_not_folder(const walker *w, const level *folder) {
 
 static const char *why_not_file(const walker *w, const char *path) {
     char plain[PATH_MAX];
-    if (!w->is_data(path, false)) return "its extension is not that of data; name it to read it";
+    if (!w->is_data(path, false)) return "its extension is not that of data";
     if (w->reading->is_legacy) return w->is_data(path, true) ? NULL : "the run began before dsc read such files";
     const size_t length = dsc_length_without_compression(path);
     snprintf(plain, sizeof plain, "%.*s", (int)length, path);

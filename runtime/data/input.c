@@ -149,6 +149,14 @@ static bool is_parquet(dsc_bytes start) {
     return has_at(start, 0, PARQUET_MAGIC) && next < ' ' && next != '\t' && next != '\n' && next != '\r';
 }
 
+bool dsc_is_parquet_file(const char *path) {
+    char start[PARQUET_MAGIC_BYTES + 1];
+    FILE *file = dsc_is_stream(path) ? NULL : fopen(path, "rbe");
+    const size_t size = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file) fclose(file);
+    return is_parquet((dsc_bytes){start, size});
+}
+
 static dsc_status open_parquet(dsc_data_input *in, dsc_parquet_selection selection, dsc_error *err) {
     const int64_t size = in->at_open.st_size;
     char end[PARQUET_MAGIC_BYTES] = "";

@@ -27,6 +27,7 @@ dsc_status dsc_data_input_read(dsc_data_input *input, char *buffer, size_t room,
 bool dsc_data_input_is_parquet(const dsc_data_input *input);
 int64_t dsc_data_input_stored_bytes_read(const dsc_data_input *input); /* for progress */
 
+bool dsc_is_parquet_file(const char *path); /* false for a pipe, which is left unread */
 /* Whether the path is stdin, a pipe or a device, which can be read only once. */
 bool dsc_is_stream(const char *path);
 

@@ -56,7 +56,9 @@ dsc_status dsc_parse_json_line(dsc_bytes line, size_t flags, dsc_loc loc, json_t
     if (*value) return DSC_OK;
     if (rewritten.failed || json_error_code(&cause) == json_error_out_of_memory) return dsc_no_memory(err);
     loc.column = (uint32_t)dsc_max(cause.column, 1);
-    return dsc_reject(err, loc, "this line is not a JSON record: %s", cause.text);
+    const bool opens_array = loc.line == 1 && *line.data == '[';
+    return dsc_reject(err, loc, "this line is not a JSON record: %s%s", cause.text,
+                      opens_array ? "; jq -c '.[]' turns a JSON array into lines" : "");
 }
 
 /* Moves past blanks, and then past `wanted` if that comes next. */

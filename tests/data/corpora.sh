@@ -58,7 +58,7 @@ gives v3.expected samples.txt --data-format jsonl
 ok ids samples.txt --data-format text
 [ "$(wc -l <out)" = 1 ] || fail "not one document"
 tail -c +5 samples.jsonl | refused '^-:1:' ids -
-printf '[\n  {\n    "text": "a"\n  }\n]\n' | refused 'data-format names' ids -
+printf '[\n  {\n    "text": "a"\n  }\n]\n' | refused 'turns a JSON array into lines' ids -
 printf '%s\n' '{braces} open this prose,' '{"which": "quotes"}' 'a record' 'once.' | ok ids -
 
 # Python writes these for a missing score.

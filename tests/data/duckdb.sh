@@ -6,7 +6,7 @@ has_duckdb() { [ -x "$duckdb_prefix/bin/duckdb" ]; }
 # parquet QUERY FILE [OPTIONS]
 parquet() { "$duckdb_prefix/bin/duckdb" -c "COPY ($1) TO '$2' (FORMAT parquet${3:+, $3})"; }
 
-# ASan's hook on C++ exceptions aborts unless the C++ library was there when the program started.
+# The sanitizers load the system's libstdc++ at the start, and it may be too old for this DuckDB.
 if has_duckdb && ldd "$DSC" | grep libasan >/dev/null; then
     dsc() {
         LD_PRELOAD=$duckdb_prefix/lib/libstdc++.so.6 ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 "$DSC" "$@"

@@ -54,3 +54,13 @@ score=(dsc eval "$root/tests/data/tiny.yaml" --random-weights --seq-len 32 --tar
 ok "${score[@]}" chat.jsonl && mv out plain
 ok "${score[@]}" chat.parquet
 same out plain
+
+# Ranks read it after MPI has loaded libraries of its own.
+mkdir -p mixed/part
+cp samples.parquet mixed/part/ && echo '{"text": "more"}' | gzip >mixed/z.json.gz
+{ cat samples.jsonl && echo '{"text": "more"}'; } >mixed.jsonl
+score=(dsc eval "$root/tests/data/tiny.yaml" --set model.vocab=256 --random-weights --dp 2 --target cpu --json --data)
+ok "${score[@]}" mixed.jsonl && mv out plain
+ok "${score[@]}" mixed
+same out plain
+refused '^holed.parquet: cannot read this Parquet file' "${score[@]}" holed.parquet
