@@ -23,6 +23,11 @@ ok dsc spec small.yaml --steps 7 --no-fuse -o apart.yaml
 ok dsc spec --steps=7 --set compile.fuse=false --out=joined.yaml -- small.yaml
 same apart.yaml joined.yaml
 has apart.yaml '^  steps: 7$'
+has apart.yaml '^version: 1$'
+lacks apart.yaml keep_every
+ok dsc spec apart.yaml --keep-every 5
+has out '^version: 2$'
+has out '^  keep_every: 5$'
 
 refused 'no command' dsc
 refused "did you mean 'train'" dsc trian

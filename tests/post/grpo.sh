@@ -66,6 +66,13 @@ ok grpo --steps 5 --resume -o first
 ok dsc grpo first/checkpoints/step-5 "${common[@]}" --lr 0.002 --steps 12 --resume -o branch
 close_tensors whole branch 0
 same {whole,branch}/reference.safetensors
+
+# With so low a factor, every gradient after the first ten updates spikes. The run stops with the weights of step 5.
+exits 1 grpo --steps 30 --max-skipped-steps 2 --spike-factor 1e-6 -o spiky
+has err 'having skipped 2 in a row; the checkpoint of step 7 was saved first'
+has spiky/checkpoints/step-7/manifest.json '"skipped_updates": 4,'
+close_tensors spiky first 0
+
 refused 'grpo.kl_beta' grpo --steps 13 --kl-beta 0 -o whole
 refused '--temperature' grpo --steps 13 --temperature 0.5 -o whole
 refused '--reward-command' grpo --steps 13 -o parts

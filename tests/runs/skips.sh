@@ -25,14 +25,12 @@ ok dsc "${skipping[@]}" --steps 18 --save-every 1 --keep-checkpoints 0 -o whole
 has err '^step 13: .* is not finite .* skipped \(2 of at most 2 in a row\)'
 has err '^step 15: grad_norm is .*, and its running average .* \(1 of'
 has whole/metrics.jsonl '"step": 12, .*"grad_norm": null'
-has whole/spec.yaml '^version: 2$'
 has whole/checkpoints/step-11/manifest.json '"version": 1,'
 has whole/checkpoints/step-12/manifest.json '"version": 2,'
 ok dsc report whole -o report.html
 
 ok dsc train model.yaml --init-from weights --data good.ids --steps 15 -o clean "$@"
 for file in model optimizer; do same {whole/checkpoints/step-18,clean/checkpoints/step-15}/$file.safetensors; done
-has clean/spec.yaml '^version: 1$'
 
 # A resumed run remembers the averages that tell a spike, and how many updates Adam has made.
 cp -r whole parts
