@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,7 +73,12 @@ static dsc_status prepare(dsc_arena *arena, int64_t ranks, char *const *argv, co
     snprintf(threads, sizeof threads, "%" PRId64, dsc_max(omp_get_num_procs() / ranks, 1));
     is_set &= !setenv("OMP_NUM_THREADS", threads, false);
     if (ranks > omp_get_num_procs()) is_set &= !setenv("OMPI_MCA_mpi_yield_when_idle", "1", false);
-    const char *terminal = ttyname(STDERR_FILENO);
+    /* If a pipe's reader leaves, mpirun kills the ranks. Writing to it themselves, they stop and save. */
+    char pipe_path[48];
+    struct stat console;
+    snprintf(pipe_path, sizeof pipe_path, "/proc/%d/fd/%d", (int)getpid(), STDERR_FILENO);
+    const bool is_pipe = fstat(STDERR_FILENO, &console) == 0 && S_ISFIFO(console.st_mode);
+    const char *terminal = is_pipe ? pipe_path : ttyname(STDERR_FILENO);
     if (terminal) is_set &= !setenv(DSC_TERMINAL_VARIABLE, terminal, true);
     *script = dsc_text_string(&text);
     return is_set ? dsc_text_status(&text, err) : dsc_no_memory(err);
@@ -94,7 +100,7 @@ static _Noreturn void become_mpirun(pid_t parent, const char *count, const char 
 
 static volatile sig_atomic_t mpirun, has_forwarded;
 
-/* SIGUSR1 is the one of the three that mpirun passes on. */
+/* SIGUSR1 is a signal to stop that mpirun passes on. */
 static void forward(int number) {
     (void)number;
     has_forwarded = true;
@@ -111,7 +117,7 @@ static void reap_orphans(void) {
 
 /* Gives mpirun's exit status as a shell would, or -1. */
 static int run_mpirun(int64_t ranks, const char *script) {
-    static const int signals[] = {SIGINT, SIGTERM, SIGUSR1};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};
     struct sigaction former[DSC_COUNT(signals)];
     sigset_t stops, mask;
     char count[24];
@@ -123,8 +129,10 @@ static int run_mpirun(int64_t ranks, const char *script) {
     const pid_t parent = getpid(), child = fork();
     if (!child) become_mpirun(parent, count, script, &mask);
     mpirun = child, has_forwarded = false;
-    for (size_t i = 0; i < DSC_COUNT(signals) && child > 0; i++)
+    for (size_t i = 0; i < DSC_COUNT(signals) && child > 0; i++) {
         sigaction(signals[i], &(struct sigaction){.sa_handler = forward}, &former[i]);
+        if (signals[i] == SIGHUP && former[i].sa_handler == SIG_IGN) signal(SIGHUP, SIG_IGN); /* under nohup */
+    }
     sigprocmask(SIG_SETMASK, &mask, NULL);
     if (child < 0) return -1;
 

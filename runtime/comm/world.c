@@ -109,9 +109,10 @@ dsc_status dsc_world_receive(dsc_world *world, const char *operation, int64_t fr
 /* mpirun gives its ranks a pipe, on which no progress bar is drawn. */
 static void take_terminal(void) {
     const char *path = getenv(DSC_TERMINAL_VARIABLE);
-    const int terminal = path ? open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC) : -1;
+    const int terminal = path ? open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (terminal < 0) return;
-    if (isatty(terminal)) dup2(terminal, STDERR_FILENO);
+    fcntl(terminal, F_SETFL, 0); /* only opening a pipe that has no reader must not block */
+    if (isatty(terminal) || fcntl(terminal, F_GETPIPE_SZ) > 0) dup2(terminal, STDERR_FILENO);
     close(terminal);
 }
 

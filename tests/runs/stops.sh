@@ -25,14 +25,13 @@ ends() {
     [ "$(saved_step run)" = "$(logged)" ] || fail "step $(logged) was not saved: $(cat log)"
 }
 
-# On several ranks the signal reaches only the last.
+# On several ranks, the first process passes a signal on. SIGUSR2 goes to one rank alone.
 for signal in HUP USR2 XCPU; do
     start env --default-signal=HUP "$DSC" "${endless[@]}"
     target=$!
-    [ $# = 0 ] || target=$(children "$(children $!)" | tr ' ' '\n' | tail -n 1)
+    [ $# = 0 ] || [ $signal != USR2 ] || target=$(children "$(children $!)" | tr ' ' '\n' | tail -n 1)
     kill -$signal "$target"
     ends 75 'stopped after step [0-9]+; the same command resumes'
-    [ $# = 0 ] || break
 done
 
 start "$DSC" "${endless[@]}"
@@ -44,20 +43,18 @@ start "$DSC" "${endless[@]}" --val-data held.u16 --val-every 3
 rm held.u16
 ends 2 'held.u16: .*; the checkpoint of step [0-9]+ was saved first'
 
-if [ $# = 0 ]; then
-    start nohup "$DSC" "${endless[@]}" >/dev/null
-    kill -HUP $!
-    goal=$(($(logged) + 3))
-    until [ "$(logged)" -ge $goal ]; do kill -0 $! || fail "SIGHUP ended a run under nohup"; done
-    kill $!
-    ends 75 'stopped after step'
+start nohup "$DSC" "${endless[@]}" >/dev/null
+kill -HUP $!
+goal=$(($(logged) + 20))
+until [ "$(logged)" -ge $goal ]; do kill -0 $! || fail "SIGHUP ended a run under nohup"; done
+kill $!
+ends 75 'stopped after step'
 
-    # The console's reader leaves. Each validation writes to it.
-    before=$(logged)
-    closed_console() { dsc "${endless[@]}" --val-data one.u16 --val-every 1 2>&1 | sed -n '/validation/q'; }
-    exits 75 closed_console
-    [ "$(saved_step run)" = "$(logged)" ] && [ "$(logged)" -gt "$before" ] || fail "a closed console lost steps"
-fi
+# The console's reader leaves. Each validation writes to it.
+before=$(logged)
+closed_console() { dsc "${endless[@]}" --val-data one.u16 --val-every 1 2>&1 | sed -n '/validation/q'; }
+exits 75 closed_console
+[ "$(saved_step run)" = "$(logged)" ] && [ "$(logged)" -gt "$before" ] || fail "a closed console lost steps"
 
 steps=$(($(logged) + 2))
 ok dsc "${command[@]}" --steps $steps --resume -o run
