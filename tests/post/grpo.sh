@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # dsc grpo, rejection sampling and eval --exact-match. tests/unit/post_training.c checks the loss itself.
 source "$(dirname "$0")/../e2e/common.sh"
+source "$root/tests/comm/processes.sh"
 
 # A model that answers "a" twice as often as it answers a text that a shell would run.
 for i in $(seq 0 29); do
@@ -51,7 +52,7 @@ faulty 1 'reward 1 of .* is neither a finite number' 'echo NaN'
 faulty 1 'printed more than' 'yes'
 faulty 1 'did not finish in 2 seconds' 'sleep 600 & echo $! >sleeper; wait' --reward-timeout 2
 faulty 75 'the same command resumes' 'kill -TERM $PPID; sleep 600'
-lacks "/proc/$(cat sleeper)/status" '^State:\s+S' 2>/dev/null
+all_end "$(cat sleeper)"
 
 # The run has its own reference, and ends as if nothing had happened.
 echo 0 >fault.at
