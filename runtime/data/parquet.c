@@ -137,9 +137,15 @@ static dsc_status check_limits(dsc_parquet *p, int64_t size, dsc_error *err) {
 
 static dsc_status start_rows(dsc_parquet *p, dsc_error *err) {
     dsc_text query = {.arena = &p->arena};
+    /* The buffer's size leaves strings out of account, so by default it holds dozens of chunks. */
+    dsc_text_add(&query, "SET streaming_buffer_size = '1KB'");
+    DSC_TRY(start_query(p, &query, err));
+    query.length = 0;
     for (size_t i = 0; i < p->columns.count; i++)
         dsc_text_printf(&query, "%s to_json(#%" PRIu64 ")", i ? "," : "SELECT", p->columns.items[i].position);
-    dsc_text_printf(&query, " FROM %s LIMIT %" PRId64, p->table, p->rows);
+    dsc_text_printf(&query, " FROM %s", p->table);
+    /* Only where it is needed, because DuckDB gathers all the rows of such a query before it gives one. */
+    if (p->selection.max_rows) dsc_text_printf(&query, " LIMIT %" PRId64, p->rows);
     DSC_TRY(start_query(p, &query, err));
     return next_chunk(p, err);
 }
