@@ -45,3 +45,8 @@ exits 1 dsc "${command[@]}" --max-skipped-steps 1 --steps 18 --save-every 10 --k
 [ "$(grep -c 'step 13: .* stopped before the update, having skipped 1 in a row' err)" = 1 ] || fail "not one error"
 [ "$(cd limited/checkpoints && echo *)" = 'step-10 step-12' ] || fail "not the checkpoints of steps 10 and 12"
 same_checkpoints limited whole 12
+
+# So does a run that may skip nothing. The loss is as usual, so the batch is at fault and the weights are saved.
+exits 1 dsc "${command[@]}" --steps 18 -o strict
+has err 'step 12: grad_norm is not finite .*; the checkpoint of step 11 was saved first'
+same_checkpoints strict whole 11
