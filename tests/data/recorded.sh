@@ -57,11 +57,19 @@ same_losses clean skipped
     fail "equal files have other losses"
 cat sums.jsonl | refused 'data-format sft' train tiny.yaml --data - -o piped
 
+# GRPO reads its problems alike, and one with no answer to match is a bad record.
+mkdir -p problems/part
+{ cat sums.jsonl && echo '{"prompt": "2+2="}'; } | gzip >problems/part/0.json.gz
+learn=(dsc grpo --max-tokens 2 --prompts-per-step 2 --group-size 2 --target cpu)
+refused '^problems/part/0.json.gz:7:1: .*no "answer"' "${learn[@]}" clean --data problems -o rl
+
 # dsc 0.1.0 wrote old_run in 2 steps on this folder, of which it read only the two .txt files, both as text.
 mkdir -p corpus/more
 cp text.txt corpus/a.txt && cp records.jsonl corpus/b.txt
 gzip <records.jsonl >corpus/c.jsonl.gz && cp text.txt corpus/more/
 cp -r "$root/tests/data/old_run" old && cp -r old changed
+ok train old/checkpoints/step-2 --resume --data corpus --steps 3 -o branch
+has err '^corpus/more: passed over: the run began before'
 ok train tiny.yaml --data corpus --steps 4 -o old
 has err '^corpus/more: passed over: the run began before'
 has err '^corpus/c.jsonl.gz: passed over'
