@@ -4,6 +4,8 @@
 #include "frontend/cli/ranks.h"
 #include "frontend/cli/tuning.h"
 #include "runtime/checkpoint/manifest.h"
+#include "runtime/data/folder.h"
+#include "runtime/data/input.h"
 #include "runtime/data/prompts.h"
 #include "runtime/data/shard_folder.h"
 #include "runtime/tokenizer/utf8.h"
@@ -169,7 +171,7 @@ dsc_status dsc_cli_open_validation(dsc_cli *cli) {
     options.paths = cli->val_data.items;
     options.path_count = cli->val_data.count;
     options.training = false;
-    options.reading = (dsc_reading){cli->spec.data.skip_bad_records, .notes = dsc_cli_messages(cli)};
+    options.reading = dsc_cli_validation_reading(cli);
     if (!options.why_not_bytes) options.why_not_bytes = "--data is token ids; give the --tokenizer that made them";
     DSC_TRY(dsc_data_open(cli->arena, &options, &cli->val_set, cli->err));
     return cli->val_data.count > 1 ? list_validation_parts(cli) : DSC_OK;
@@ -179,6 +181,17 @@ dsc_reading dsc_cli_reading(const dsc_cli *cli) {
     /* The legacy rules are only being tried, and what they pass over may yet be read. */
     return (dsc_reading){cli->spec.data.skip_bad_records, cli->reads_legacy_data,
                          cli->reads_legacy_data ? NULL : dsc_cli_messages(cli)};
+}
+
+dsc_reading dsc_cli_validation_reading(const dsc_cli *cli) {
+    const dsc_names paths = cli->val_data;
+    bool is_legacy = cli->reads_legacy_data && dsc_list_data_files(cli->arena, paths.items, paths.count, "text",
+                                                                   &(dsc_reading){.is_legacy = true},
+                                                                   &(dsc_data_files){0}, &(dsc_error){""}) == DSC_OK;
+    for (const char *const *path = paths.items; is_legacy && path < paths.items + paths.count; path++)
+        is_legacy =
+            !(*path)[dsc_length_without_compression(*path)] && !dsc_is_stream(*path) && !dsc_is_parquet_file(*path);
+    return (dsc_reading){cli->spec.data.skip_bad_records, is_legacy, dsc_cli_messages(cli)};
 }
 
 static dsc_status data_options(dsc_cli *cli, const char *weights, bool training, dsc_data_options *options) {

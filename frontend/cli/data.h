@@ -15,6 +15,8 @@ dsc_status dsc_cli_parse_tokenizer(const dsc_cli *cli, const dsc_tokenizer **tok
 
 /* How this command reads files. */
 dsc_reading dsc_cli_reading(const dsc_cli *cli);
+/* The same for --val-data. A run keeps its legacy rules there too, unless they cannot read what it is now given. */
+dsc_reading dsc_cli_validation_reading(const dsc_cli *cli);
 /* Opens --data as cli->data_set. `weights` is NULL for new ones. */
 dsc_status dsc_cli_open_data(dsc_cli *cli, const char *weights, bool training);
 /* After that, for training: sets cli->val_set and cli->val_parts, if there is validation data. */

@@ -63,7 +63,7 @@ static dsc_status open_held_out(const dsc_cli *cli, lesson *l) {
     dsc_data_options options = l->exam.data;
     options.paths = cli->val_data.items;
     options.path_count = cli->val_data.count;
-    options.reading = (dsc_reading){cli->spec.data.skip_bad_records, .notes = dsc_cli_messages(cli)};
+    options.reading = dsc_cli_validation_reading(cli);
     DSC_TRY(dsc_read_problems(cli->arena, &options, &l->held_out, cli->err));
     return dsc_check_gradable(l->exam.grader, &l->held_out, cli->err);
 }

@@ -74,8 +74,10 @@ ok train tiny.yaml --data corpus --steps 4 -o old
 has err '^corpus/more: passed over: the run began before'
 has err '^corpus/c.jsonl.gz: passed over'
 has err 'corpus/b.txt looks like JSONL'
-ok train old --steps 6 -o old
-ok train tiny.yaml --data corpus/{a,b}.txt --data-format text --steps 6 -o new
+ok train old --steps 5 -o old --val-data corpus/c.jsonl.gz
+ok train old --steps 6 -o old --val-data corpus
+ok train tiny.yaml --data corpus/{a,b}.txt --val-data corpus/{a,b}.txt --data-format text --steps 6 -o new
+holds "($(field old/metrics.jsonl val_loss | tail -1) - $(field new/metrics.jsonl val_loss)) ^ 2 < 1e-9"
 close_numbers <(field old/metrics.jsonl loss) <(field new/metrics.jsonl loss) 1e-5 || fail "the old run read other data"
 rm corpus/b.txt
 refused 'the data .* has changed' train tiny.yaml --data corpus --steps 4 -o changed
