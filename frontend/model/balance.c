@@ -30,6 +30,12 @@ static dsc_node *tally(dsc_network *n, const char *name, int64_t layer, dsc_node
     return dsc_binary(n->b, DSC_OP_ACCUMULATE, state, dsc_reshape(n->b, counts, type));
 }
 
+/* The micro-batch's sequences that are not all padding. */
+static dsc_node *count_sequences(dsc_network *n) {
+    dsc_builder *b = n->b;
+    return dsc_sum_all(b, dsc_binary(b, DSC_OP_LT, dsc_real(b, 0), dsc_along(b, DSC_OP_AMAX, n->mask, 1)));
+}
+
 /* Over a group of T tokens the loss is the sum of f P, with f = experts x count / (top_k T) and P the mean share. */
 static dsc_node *balance_loss(dsc_network *n, const dsc_routing *routing, dsc_node *counts) {
     dsc_builder *b = n->b;
@@ -41,8 +47,8 @@ static dsc_node *balance_loss(dsc_network *n, const dsc_routing *routing, dsc_no
     shares = sum_by_group(n, dsc_mul(b, shares, dsc_is_no_padding(n, n->depth)), groups);
     dsc_node *loss = dsc_sum_all(b, dsc_mul(b, shares, dsc_div(b, fractions, tokens)));
     if (n->spec->train.balance_scope == DSC_BALANCE_BATCH) return loss;
-    const int64_t group_sequences = n->sequences / groups;
-    return dsc_div(b, dsc_scale(b, loss, (double)group_sequences), n->step_sequences);
+    if (groups < n->sequences) loss = dsc_mul(b, loss, count_sequences(n));
+    return dsc_div(b, loss, n->step_sequences);
 }
 
 void dsc_measure_balance(dsc_network *n, const dsc_routing *routing, int64_t layer) {
@@ -59,6 +65,12 @@ void dsc_measure_balance(dsc_network *n, const dsc_routing *routing, int64_t lay
     }
     router->load = tally(n, "load", layer, count_tokens(n, routing->choices, experts, 1));
     n->imbalance = dsc_add(b, n->imbalance, balance_loss(n, routing, favoured));
+}
+
+void dsc_report_load(dsc_network *n, const dsc_router *router, int64_t layer) {
+    dsc_builder *b = n->b;
+    dsc_enter(n, router->load->site.scope, router->load->site.loc);
+    dsc_output(b, dsc_builder_text(b, "total_load.%" PRId64, layer), router->load);
 }
 
 void dsc_update_bias(dsc_network *n, const dsc_router *router, dsc_node *speed) {

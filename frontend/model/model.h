@@ -1,7 +1,8 @@
 /* Builds the IR of a model from its spec.
  *
  * Inputs of every job:  ids i32[micro_batch, seq_len + 1], and mask f32[micro_batch, seq_len], which is 0 where the
- *                       target is padding; the scalars `tokens` (the sum of the step's masks) and `sequences`.
+ *                       target is padding; the scalars `tokens` (the sum of the step's masks) and `sequences` (those
+ *                       of the step that have a target).
  * With the mask on:     documents i32[micro_batch, seq_len], the position at which each token's document starts. The
  *                       mask is -1 where the target is part of a prompt: it has no loss, but its experts count.
  * Training also takes:  the scalars that dsc_model_scalar gives, and replay.<layer> if the spec replays routing.

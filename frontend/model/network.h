@@ -99,6 +99,8 @@ dsc_node *dsc_shares(dsc_builder *b, dsc_node *scores); /* each row over its sum
 
 /* balance.c */
 void dsc_measure_balance(dsc_network *n, const dsc_routing *routing, int64_t layer);
+/* Ranks sum a tally only if something reads it after the batch. This does, for a router with no bias to update. */
+void dsc_report_load(dsc_network *n, const dsc_router *router, int64_t layer);
 void dsc_update_bias(dsc_network *n, const dsc_router *router, dsc_node *speed);
 
 /* layers.c. These give the state after its last norm. */

@@ -67,11 +67,16 @@ void dsc_optimize(dsc_network *n, dsc_node *const *gradients) {
     b->site = (dsc_site){DSC_PHASE_REDUCE, "optimizer", .loc = n->spec->train.loc};
     dsc_node *norm = gradient_norm(n, gradients);
     dsc_output(b, "grad_norm", norm);
+    const dsc_site optimizer = b->site;
+    const int64_t layers = n->main_layers + n->spec->model.mtp.depth;
+    for (int64_t layer = 0; layer < layers; layer++)
+        if (n->routers[layer].load && !n->routers[layer].bias) dsc_report_load(n, &n->routers[layer], layer);
+    b->site = optimizer;
 
     b->site.phase = DSC_PHASE_UPDATE;
     dsc_node *bias_speed = dsc_scalar_input(n, "bias_speed");
     const adam_step step = plan_step(n, norm);
     for (size_t i = 0; i < n->weights.count; i++) adamw(n, &step, n->weights.items[i].param, gradients[i]);
-    for (int64_t layer = 0; layer < n->main_layers + n->spec->model.mtp.depth; layer++)
+    for (int64_t layer = 0; layer < layers; layer++)
         if (n->routers[layer].bias) dsc_update_bias(n, &n->routers[layer], bias_speed);
 }

@@ -8,6 +8,8 @@
 
 #define OVERFLOW_PREFIX "overflow."
 
+enum { TARGETS, SEQUENCES, COUNT_KINDS }; /* what the losses divide by; padding counts in neither */
+
 static dsc_status find_input(const dsc_program *program, const char *name, dsc_type type, const dsc_tensor **tensor,
                              dsc_error *err) {
     *tensor = dsc_program_tensor(program, name);
@@ -29,7 +31,7 @@ dsc_status dsc_feeder_init(dsc_arena *arena, dsc_executor *executor, const dsc_d
     DSC_TRY(find_input(program, "sequences", DSC_SCALAR(DSC_F32), &feeder->sequences, err));
     if (dsc_program_tensor(program, "documents"))
         DSC_TRY(find_input(program, "documents", DSC_TYPE(DSC_I32, rows, seq_len), &feeder->documents, err));
-    feeder->counts = DSC_NEW(arena, int64_t, (size_t)feeder->data_ranks);
+    feeder->counts = DSC_NEW(arena, int64_t, (size_t)feeder->data_ranks * COUNT_KINDS);
     feeder->document_values = DSC_NEW(arena, int32_t, (size_t)(rows * seq_len));
     feeder->id_values = DSC_NEW(arena, int32_t, (size_t)(rows * (seq_len + 1)));
     feeder->mask_values = DSC_NEW(arena, float, (size_t)(rows * seq_len));
@@ -157,23 +159,28 @@ static int64_t place_of(const dsc_feeder *feeder, int64_t own) {
     return offset_of(feeder, own / feeder->micro_batch) + own % feeder->micro_batch;
 }
 
+static void add_sequence(int64_t targets, int64_t *counts) {
+    counts[TARGETS] += targets;
+    counts[SEQUENCES] += targets > 0;
+}
+
 /* Where it takes reading, each data rank counts its own sequences. */
-static dsc_status count_targets(const dsc_feeder *feeder, int64_t first, int64_t count, int64_t *tokens,
-                                dsc_error *err) {
-    *tokens = 0;
+static dsc_status count_batch(const dsc_feeder *feeder, int64_t first, int64_t count, int64_t totals[COUNT_KINDS],
+                              dsc_error *err) {
     if (dsc_data_targets(feeder->data, first) != DSC_READ_TO_COUNT) {
-        for (int64_t i = 0; i < count; i++) *tokens += dsc_data_targets(feeder->data, first + i);
+        for (int64_t i = 0; i < count; i++) add_sequence(dsc_data_targets(feeder->data, first + i), totals);
         return DSC_OK;
     }
-    memset(feeder->counts, 0, (size_t)feeder->data_ranks * sizeof *feeder->counts);
+    const size_t length = (size_t)feeder->data_ranks * COUNT_KINDS;
+    memset(feeder->counts, 0, length * sizeof *feeder->counts);
     for (int64_t own = 0; place_of(feeder, own) < count; own++) {
         dsc_sequence sequence = room_in_row(feeder, 0);
         DSC_TRY(read_sequence(feeder, first + place_of(feeder, own), &sequence, err));
-        feeder->counts[feeder->data_rank] += sequence.targets;
+        add_sequence(sequence.targets, feeder->counts + feeder->data_rank * COUNT_KINDS);
     }
-    DSC_TRY(dsc_world_maximum(dsc_executor_world(feeder->executor), "the count of targets", feeder->counts,
-                              (size_t)feeder->data_ranks, err));
-    for (int64_t rank = 0; rank < feeder->data_ranks; rank++) *tokens += feeder->counts[rank];
+    DSC_TRY(
+        dsc_world_maximum(dsc_executor_world(feeder->executor), "the count of targets", feeder->counts, length, err));
+    for (size_t i = 0; i < length; i++) totals[i % COUNT_KINDS] += feeder->counts[i];
     return DSC_OK;
 }
 
@@ -186,11 +193,13 @@ dsc_status dsc_run_batch(const dsc_feeder *feeder, int64_t first, int64_t count,
     dsc_executor *executor = feeder->executor;
     const dsc_program *program = dsc_executor_program(executor);
     const dsc_step_orders orders = orders_for(feeder, count);
-    DSC_TRY(count_targets(feeder, first, count, tokens, err));
+    int64_t totals[COUNT_KINDS] = {0};
+    DSC_TRY(count_batch(feeder, first, count, totals, err));
+    *tokens = totals[TARGETS];
     for (int64_t own = 0; place_of(feeder, own) < count; own++) /* the next step's, unless its batch differs */
         dsc_data_prefetch(feeder->data, first + count + place_of(feeder, own));
     DSC_TRY(write_input(feeder, feeder->tokens, &(float){(float)dsc_max(*tokens, 1)}, err));
-    DSC_TRY(write_input(feeder, feeder->sequences, &(float){(float)count}, err));
+    DSC_TRY(write_input(feeder, feeder->sequences, &(float){(float)dsc_max(totals[SEQUENCES], 1)}, err));
     DSC_TRY(dsc_executor_run(executor, DSC_PHASE_PREPARE, err));
     DSC_TRY(program->functions[DSC_PHASE_CENSUS].count
                 ? run_phases(feeder, first, count, DSC_PHASE_CENSUS, DSC_PHASE_CENSUS, err)

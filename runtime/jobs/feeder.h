@@ -25,7 +25,7 @@ typedef struct {
     int64_t micro_batch, seq_len;
     int64_t data_rank, data_ranks;
     int32_t *id_values, *document_values;
-    int64_t *counts; /* of targets, for each data rank */
+    int64_t *counts; /* of targets, and of sequences that have any, for each data rank */
     float *mask_values;
     int64_t *places; /* these two: room for one sequence */
     float *row_values;

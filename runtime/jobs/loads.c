@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { MONITOR_INTERVAL = 10 }; /* in steps, where the log has thinned out */
+
 bool dsc_is_load(const dsc_tensor *tensor) {
     return tensor->role == DSC_ROLE_TALLY && !strncmp(tensor->name, DSC_LOAD_PREFIX, strlen(DSC_LOAD_PREFIX));
 }
@@ -22,41 +24,93 @@ static dsc_status read_own(dsc_executor *executor, const dsc_tensor *load, int64
                           : DSC_OK;
 }
 
-static dsc_status add_lists(dsc_executor *executor, size_t total, dsc_text *line, dsc_error *err) {
+typedef struct {
+    const char *name;
+    const int64_t *counts;
+    size_t experts;
+} layer_load;
+
+typedef DSC_LIST(layer_load) layer_loads;
+
+static dsc_status gather(dsc_arena *arena, dsc_executor *executor, layer_loads *layers, dsc_error *err) {
     const dsc_program *program = dsc_executor_program(executor);
     const dsc_tensor *const first = program->tensors.items, *const end = first + program->tensors.count;
-    int64_t *counts = DSC_NEW(line->arena, int64_t, total), *next = counts;
+    size_t total = 0;
+    for (const dsc_tensor *load = first; load < end; load++)
+        if (is_logged(load)) total += (size_t)dsc_type_elements(&load->type);
+    if (!total) return DSC_OK;
+    int64_t *counts = DSC_NEW(arena, int64_t, total), *next = counts;
     if (!counts) return dsc_no_memory(err);
     for (const dsc_tensor *load = first; load < end; load++) {
         if (!is_logged(load)) continue;
+        const layer_load layer = {load->name, next, (size_t)dsc_type_elements(&load->type)};
+        if (!DSC_PUSH(arena, *layers, layer)) return dsc_no_memory(err);
         DSC_TRY(read_own(executor, load, next, err));
-        next += dsc_type_elements(&load->type);
+        next += layer.experts;
     }
-    DSC_TRY(dsc_world_maximum(dsc_executor_world(executor), "the experts' loads", counts, total, err));
-    for (const dsc_tensor *load = first; load < end; load++) {
-        if (!is_logged(load)) continue;
-        dsc_text_add(line, ", ");
-        dsc_text_quoted(line, load->name);
-        for (int64_t i = 0; i < dsc_type_elements(&load->type); i++)
-            dsc_text_printf(line, "%s%" PRId64, i ? ", " : ": [", *counts++);
-        dsc_text_add(line, "]");
-    }
-    dsc_text_add(line, "}");
-    return dsc_text_status(line, err);
+    return dsc_world_maximum(dsc_executor_world(executor), "the experts' loads", counts, total, err);
 }
 
-dsc_status dsc_log_loads(dsc_executor *executor, dsc_run *run, int64_t step, dsc_error *err) {
-    if (!is_due(step) && step != dsc_run_options_of(run)->steps) return DSC_OK;
-    const dsc_program *program = dsc_executor_program(executor);
-    size_t total = 0;
-    for (size_t i = 0; i < program->tensors.count; i++)
-        if (is_logged(&program->tensors.items[i])) total += (size_t)dsc_type_elements(&program->tensors.items[i].type);
-    if (!total) return DSC_OK;
-    dsc_arena scratch = {0};
-    dsc_text line = {.arena = &scratch};
+static dsc_status write_line(dsc_arena *arena, dsc_run *run, int64_t step, const layer_loads *layers, dsc_error *err) {
+    dsc_text line = {.arena = arena};
     dsc_text_printf(&line, "{\"step\": %" PRId64, step);
-    dsc_status status = add_lists(executor, total, &line, err);
-    if (status == DSC_OK) status = dsc_logs_add(dsc_run_logs(run), DSC_LOG_LOADS, dsc_text_string(&line), err);
+    for (const layer_load *layer = layers->items; layer < layers->items + layers->count; layer++) {
+        dsc_text_add(&line, ", ");
+        dsc_text_quoted(&line, layer->name);
+        for (size_t i = 0; i < layer->experts; i++)
+            dsc_text_printf(&line, "%s%" PRId64, i ? ", " : ": [", layer->counts[i]);
+        dsc_text_add(&line, "]");
+    }
+    dsc_text_add(&line, "}");
+    DSC_TRY(dsc_text_status(&line, err));
+    return dsc_logs_add(dsc_run_logs(run), DSC_LOG_LOADS, dsc_text_string(&line), err);
+}
+
+static dsc_status start_monitor(dsc_load_monitor *monitor, const layer_loads *layers, dsc_error *err) {
+    for (size_t i = monitor->routers.count; i < layers->count; i++) {
+        const size_t experts = layers->items[i].experts;
+        const dsc_router_health router = {DSC_NEW(monitor->arena, dsc_starvation, experts), experts, false};
+        if (!router.experts || !DSC_PUSH(monitor->arena, monitor->routers, router)) return dsc_no_memory(err);
+    }
+    return DSC_OK;
+}
+
+/* Layers that change in the same step share a line. */
+static dsc_status report_changes(dsc_arena *arena, dsc_load_monitor *monitor, const layer_loads *layers, int64_t step,
+                                 dsc_progress *progress, dsc_error *err) {
+    DSC_TRY(start_monitor(monitor, layers, err));
+    dsc_text collapsed = {.arena = arena}, recovered = {.arena = arena};
+    for (size_t i = 0; i < layers->count; i++) {
+        dsc_router_health *router = &monitor->routers.items[i];
+        const bool was_collapsed = router->is_collapsed;
+        const size_t starved = dsc_observe_router(router, layers->items[i].counts, step);
+        if (router->is_collapsed == was_collapsed) continue;
+        dsc_text *list = was_collapsed ? &recovered : &collapsed;
+        dsc_text_printf(list, "%slayer %s", list->length ? ", " : "", layers->items[i].name + strlen(DSC_LOAD_PREFIX));
+        if (!was_collapsed) dsc_text_printf(list, " (%zu of %zu experts)", starved, router->expert_count);
+    }
+    if (collapsed.length || recovered.length) dsc_progress_end(progress);
+    if (collapsed.length)
+        fprintf(progress->stream,
+                "warning: step %" PRId64 ": the router has collapsed in %s. Those experts have had under a tenth of "
+                "the mean load for %d steps. Try a higher --balance-alpha, a higher --bias-speed for a sigmoid "
+                "router, or a longer warm-up\n",
+                step, dsc_text_string(&collapsed), DSC_COLLAPSE_STEPS);
+    if (recovered.length)
+        fprintf(progress->stream, "step %" PRId64 ": the router has recovered in %s\n", step,
+                dsc_text_string(&recovered));
+    return DSC_OK;
+}
+
+dsc_status dsc_log_loads(dsc_executor *executor, dsc_run *run, int64_t step, dsc_load_monitor *monitor,
+                         dsc_progress *progress, dsc_error *err) {
+    const bool logs = is_due(step) || step == dsc_run_options_of(run)->steps;
+    if (!logs && step % MONITOR_INTERVAL) return DSC_OK;
+    dsc_arena scratch = {0};
+    layer_loads layers = {0};
+    dsc_status status = gather(&scratch, executor, &layers, err);
+    if (status == DSC_OK && progress->stream) status = report_changes(&scratch, monitor, &layers, step, progress, err);
+    if (status == DSC_OK && logs && layers.count) status = write_line(&scratch, run, step, &layers, err);
     dsc_arena_release(&scratch);
     return status;
 }

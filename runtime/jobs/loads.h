@@ -1,12 +1,21 @@
-/* Gathers the experts' loads of a step from the ranks that hold them, for the run's log. */
+/* Gathers the experts' loads of a step from the ranks that hold them, for the run's log and the console. */
 #ifndef DSC_RUNTIME_JOBS_LOADS_H
 #define DSC_RUNTIME_JOBS_LOADS_H
 
 #include "runtime/checkpoint/run.h"
+#include "runtime/jobs/collapse.h"
+#include "runtime/jobs/progress.h"
+
+/* Starts zeroed, but for the arena. */
+typedef struct {
+    dsc_arena *arena;
+    DSC_LIST(dsc_router_health) routers;
+} dsc_load_monitor;
 
 bool dsc_is_load(const dsc_tensor *tensor);
 /* All ranks call this in each step. A large model's line is long, so it logs the last step, and others at a round
- * interval that grows with the run: at most a fiftieth of the steps so far. */
-dsc_status dsc_log_loads(dsc_executor *executor, dsc_run *run, int64_t step, dsc_error *err);
+ * interval that grows with the run: at most a fiftieth of the steps so far. It warns of a router that collapses. */
+dsc_status dsc_log_loads(dsc_executor *executor, dsc_run *run, int64_t step, dsc_load_monitor *monitor,
+                         dsc_progress *progress, dsc_error *err);
 
 #endif

@@ -147,7 +147,8 @@ dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool
     if (t->has_skipped) DSC_TRY(skip_update(t, &found, err));
     if (t->options->max_skipped_steps) dsc_trainer_add_metric(t, "skipped", t->has_skipped);
     if (is_first)
-        DSC_TRY(dsc_run_defer_log_failure(t->run, dsc_log_loads(t->executor, t->run, t->done.step + 1, err), err));
+        DSC_TRY(dsc_run_defer_log_failure(
+            t->run, dsc_log_loads(t->executor, t->run, t->done.step + 1, &t->loads, &t->progress, err), err));
     if (t->has_skipped) return dsc_executor_wait(t->executor, err);
     t->is_sound = false;
     dsc_health_add(&t->done.health, t->loss, t->grad_norm);
@@ -238,6 +239,7 @@ static dsc_status begin(dsc_trainer *t, dsc_error *err) {
     const dsc_train_options *options = t->options;
     const dsc_run_options *run = dsc_run_options_of(t->run);
     DSC_TRY(dsc_feeder_init(t->line.arena, t->executor, run->data, &t->feeder, err));
+    t->loads.arena = t->line.arena;
     t->feeder.hooks = (dsc_feeder_hooks){.feed = feed, .context = t};
     if (!dsc_run_first_checkpoint(t->run))
         DSC_TRY(options->weights ? dsc_load_weights(t->executor, options->weights, err)

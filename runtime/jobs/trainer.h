@@ -3,6 +3,7 @@
 #define DSC_RUNTIME_JOBS_TRAINER_H
 
 #include "runtime/jobs/feeder.h"
+#include "runtime/jobs/loads.h"
 #include "runtime/jobs/train.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     dsc_feeder feeder;
     dsc_position done;
     dsc_progress progress;
+    dsc_load_monitor loads;
     dsc_text line; /* of metrics.jsonl; reused */
     double loss, grad_norm, rate;
     bool has_skipped; /* the last update */

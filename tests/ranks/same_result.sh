@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Seeded combinations of layout, schedule, recomputation, fusion and overlap give the same result, in the precision $1.
-# SEED and CASES draw others.
+# Seeded combinations of layout, schedule, recomputation, fusion, overlap, router, padding and MTP log the values that
+# one rank logs, in the precision $1. SEED and CASES draw others.
 source "$(dirname "$0")/common.sh"
 
 precision=$1
@@ -12,35 +12,50 @@ pick() {
     picked=$1
 }
 
-run() {
-    echo "$precision ${*:2}"
-    train "$1" --precision "$precision" "${@:2}"
+# Five examples of unequal lengths leave padding within sequences, and three whole sequences of it in each batch.
+printf '{"prompt": "%s", "answer": "%s"}\n' ab cd e f g hij klm n op q >padded.jsonl
+
+# choose_model ROUTER full|padded MTP_DEPTH
+choose_model() {
+    model=$1-$2-mtp$3
+    data=data.ids
+    model_flags=(--precision "$precision" --set "model.layers.*.ffn.router=$1" --set "model.mtp.depth=$3")
+    [ "$2" = full ] || data=padded.jsonl model_flags+=(--set model.vocab=320 --no-pack --steps 3 --lr 1e-3)
 }
 
-run ep1
-if [ "$precision" != fp32 ]; then
-    ok dsc eval model.yaml --random-weights --data data.ids --precision "$precision" --dump-tensors routing
-fi
+run() {
+    echo "$precision $model ${*:2}"
+    train "$1" "${model_flags[@]}" "${@:2}"
+}
 
 # Below fp32, rows are rounded on their way between ranks. So each way to share out the experts is a reference of its
-# own, and is held to one rank's result only loosely, with that rank's routing.
+# own, and is held to one rank's result only loosely, with that rank's routing. Only step 1 is compared there, since
+# an update's last bits can change a later rounding, and with it the routing.
 declare -A sharing=([ep1]='' [ep2]='--ep 2' [ep4]='--ep 4 --ranks-per-node 2') loosely=([bf16]=0.05 [fp8]=0.3)
 check() {
-    local experts=$1
-    read -ra flags <<<"${sharing[$experts]}"
+    local one_rank=$model-ep1 reference=$model-$1
+    read -ra flags <<<"${sharing[$1]}"
+    [ -e "$one_rank" ] || run "$one_rank"
     rm -rf case
     run case "${flags[@]}" "${@:2}"
     if [ "$precision" = fp32 ]; then
-        same_result case ep1
+        same_result case "$one_rank"
         return
     fi
-    if [ ! -e "$experts" ]; then
-        run "$experts" "${flags[@]}" --steps 1
-        run "replayed_$experts" "${flags[@]}" --steps 1 --replay-routing routing
-        close_tensors "replayed_$experts.dump" ep1.dump "${loosely[$precision]}"
-        lacks out '^ *[1-9].* load\.'
+    if [ ! -e "$reference" ]; then
+        run "$reference" "${flags[@]}"
+        [ $data != data.ids ] || check_replayed "$reference" "$one_rank" "${flags[@]}"
     fi
-    same_gradients case "$experts" 1e-4
+    same_gradients case "$reference" 1e-4
+    same_logs case "$reference" 1e-4 1
+}
+
+# Replaying takes lines of ids, which have no padding.
+check_replayed() {
+    ok dsc eval model.yaml --random-weights --data data.ids "${model_flags[@]}" --dump-tensors routing
+    run "replayed-$1" "${@:3}" --steps 1 --replay-routing routing
+    close_tensors "replayed-$1.dump" "$2.dump" "${loosely[$precision]}"
+    lacks out '^ *[1-9].* load\.'
 }
 
 for ((drawn = 0; drawn < ${CASES:-10};)); do
@@ -57,9 +72,20 @@ for ((drawn = 0; drawn < ${CASES:-10};)); do
     pick true true false && options+=(--set "compile.fuse=$picked")
     pick true true false && options+=(--set "compile.overlap=$picked")
     ((pp * dp <= 6)) || continue
+    pick sigmoid softmax && router=$picked
+    pick full padded && batch=$picked
+    pick 0 1 1 2 && choose_model "$router" "$batch" "$picked"
     check "ep$ep" --pp "$pp" --dp "$dp" --schedule "$schedule" "${options[@]}"
     drawn=$((drawn + 1))
 done
 
 # Everything at once: FP8, MTP, DualPipe, both hops to the experts, overlap, fusion and recomputation.
-if [ "$precision" = fp8 ]; then check ep4 --pp 2 --schedule dualpipe --recompute paper; fi
+if [ "$precision" = fp8 ]; then
+    choose_model sigmoid full 1
+    check ep4 --pp 2 --schedule dualpipe --recompute paper
+fi
+# Whatever was drawn: loads that no bias reads, and a rank that has only padding in a micro-batch.
+if [ "$precision" = fp32 ]; then
+    choose_model softmax padded 1
+    check ep1 --pp 2 --dp 2
+fi
