@@ -2,6 +2,7 @@
 #include "frontend/cli/cli.h"
 #include "frontend/spec/layout.h"
 #include "frontend/spec/print.h"
+#include "frontend/spec/unsupported.h"
 
 #include <string.h>
 
@@ -192,7 +193,11 @@ static dsc_status take_flag(dsc_cli *cli, words *w) {
         dsc_suggestion_offer(&suggestion, key->flag);
     }
     dsc_error_set(cli->err, DSC_NOWHERE, "%s takes no flag %.64s", cli->command->name, w->flag);
-    dsc_cli_suggest(cli, &suggestion);
+    const char *feature = dsc_unsupported_feature(w->flag);
+    if (feature)
+        dsc_error_append(cli->err, ": %s is not supported", feature);
+    else
+        dsc_cli_suggest(cli, &suggestion);
     return add_usage(cli);
 }
 

@@ -1,6 +1,7 @@
 #include "frontend/cli/compiler.h"
 #include "frontend/cli/data_paths.h"
 #include "frontend/cli/payload.h"
+#include "frontend/cli/unused.h"
 #include "frontend/spec/print.h"
 #include "ir/support/embedded.h"
 #include "runtime/checkpoint/checksum.h"
@@ -119,6 +120,7 @@ static dsc_status run_compile(dsc_cli *cli) {
     DSC_TRY(dsc_cli_find_tokenizer(cli, weights));
     DSC_TRY(dsc_cli_check_output(cli, path));
     DSC_TRY(dsc_cli_choose_target(cli, false));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_COMPILE));
 
     dsc_bundle bundle = {0};
     DSC_TRY(add_spec(cli, &bundle));

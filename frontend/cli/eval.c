@@ -2,6 +2,7 @@
 
 #include "frontend/cli/exam.h"
 #include "frontend/cli/tuning.h"
+#include "frontend/cli/unused.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/jobs/choices.h"
 
@@ -75,6 +76,9 @@ static dsc_status prepare(dsc_cli *cli, void *context) {
     DSC_TRY(open_data(cli, e));
     DSC_TRY(dsc_cli_check_output(cli, dump_path));
     DSC_TRY(dsc_cli_choose_target(cli, true));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, cli->flags[DSC_FLAG_EXACT_MATCH] ? DSC_TASK_EXACT_MATCH
+                                        : cli->flags[DSC_FLAG_CHOICES]   ? DSC_TASK_CHOICES
+                                                                         : DSC_TASK_SCORE));
     if (cli->flags[DSC_FLAG_EXACT_MATCH])
         return dsc_cli_build_sampler(cli, e->weights, (int64_t)e->exam.problems.list.count, &e->exam);
     return cli->program->get_image(cli, dump_path ? DSC_JOB_LOGITS : DSC_JOB_EVAL, e->weights, &e->runnable);

@@ -1,9 +1,11 @@
 #include "frontend/cli/conversion.h"
+#include "frontend/cli/unused.h"
 
 static dsc_status run_export(dsc_cli *cli) {
     dsc_conversion conversion;
     cli->spec_options.purpose = DSC_TO_EVALUATE;
     DSC_TRY(dsc_cli_plan_conversion(cli, DSC_AS_BF16, &conversion));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_WRITE_CONFIG));
     return dsc_export(cli->arena, &conversion, cli->err);
 }
 

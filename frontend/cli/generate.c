@@ -1,5 +1,6 @@
 #include "frontend/cli/completions.h"
 #include "frontend/cli/session.h"
+#include "frontend/cli/unused.h"
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/jobs/placement.h"
@@ -41,6 +42,7 @@ static dsc_status get_program(dsc_cli *cli, request *r) {
         generate->batch =
             dsc_min(dsc_ceil_div((int64_t)r->prompts.tokens.count, cli->spec.parallel.dp), LARGEST_AUTO_BATCH);
     DSC_TRY(dsc_cli_choose_target(cli, true));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_GENERATE));
     /* Which tensors a slot takes is known only once the experts are placed. */
     if (!generate->expert_slots) return cli->program->get_image(cli, job, r->weights, &r->runnable);
     dsc_program *program = &r->runnable.image.program;

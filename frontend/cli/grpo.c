@@ -4,6 +4,7 @@
 #include "frontend/cli/run.h"
 #include "frontend/cli/run_data.h"
 #include "frontend/cli/tuning.h"
+#include "frontend/cli/unused.h"
 #include "frontend/spec/print.h"
 #include "runtime/checkpoint/checkpoints.h"
 #include "runtime/jobs/stop.h"
@@ -115,6 +116,7 @@ static dsc_status prepare_to_learn(dsc_cli *cli, lesson *l) {
             cli, "answers must differ to be compared: --group-size needs 2, and --temperature more than 0");
     if (cli->val_data.count) DSC_TRY(open_held_out(cli, l));
     DSC_TRY(dsc_cli_choose_target(cli, true));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_GRPO));
     DSC_TRY(open_run(cli, l));
     DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_DUMP_TENSORS]));
     grpo->is_objective = true;
@@ -177,6 +179,7 @@ static dsc_status sample_and_reject(dsc_cli *cli, lesson *l) {
     DSC_TRY(choose_least_reward(cli, &l->rewards, &options.least_reward));
     DSC_TRY(dsc_cli_check_output(cli, path));
     DSC_TRY(dsc_cli_choose_target(cli, true));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_REJECTION_SAMPLE));
     const int64_t answers = (int64_t)l->exam.problems.list.count * cli->spec.grpo.group_size;
     DSC_TRY(dsc_cli_build_sampler(cli, l->weights, answers, &l->exam));
     DSC_TRY(dsc_cli_start_sampler(cli, l->weights, &l->exam));

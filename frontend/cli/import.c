@@ -1,8 +1,10 @@
 #include "frontend/cli/conversion.h"
+#include "frontend/cli/unused.h"
 
 static dsc_status run_import(dsc_cli *cli) {
     dsc_conversion conversion;
     DSC_TRY(dsc_cli_plan_conversion(cli, DSC_AS_FOUND, &conversion));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_WRITE_SPEC));
     return dsc_import(cli->arena, &conversion, cli->err);
 }
 

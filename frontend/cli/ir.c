@@ -1,4 +1,5 @@
 #include "frontend/cli/compiler.h"
+#include "frontend/cli/unused.h"
 
 #include "ir/support/numbers.h"
 
@@ -38,6 +39,7 @@ static dsc_status run_ir(dsc_cli *cli) {
         DSC_TRY(dsc_cli_pass_options(cli, job, &module, &options));
         DSC_TRY(dsc_run_passes(&module, last, &options, cli->err));
     }
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_IR));
     if (rank && module.program && !is_code) {
         module.program += pipeline_rank;
         module.program_count = 1;

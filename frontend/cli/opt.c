@@ -1,4 +1,5 @@
 #include "frontend/cli/compiler.h"
+#include "frontend/cli/unused.h"
 #include "frontend/spec/keys.h"
 #include "runtime/jobs/seeded.h"
 
@@ -85,6 +86,7 @@ static dsc_status run_opt(dsc_cli *cli) {
     DSC_TRY(read_module(cli, &module));
     /* Otherwise the precision stays fp32, so that IR in gives the same IR out on every machine. */
     if (runs || is_code || !cli->spec.compile.auto_target) DSC_TRY(dsc_cli_choose_target(cli, runs));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_OPT));
 
     dsc_pass_options options;
     DSC_TRY(dsc_cli_pass_options(cli, DSC_JOB_TRAIN, &module, &options));

@@ -64,6 +64,8 @@ static dsc_status run_place(dsc_cli *cli) {
     dsc_loads loads;
     DSC_TRY(dsc_read_loads(cli->arena, path, &loads, cli->err));
     if (cli->flags[DSC_FLAG_LAYER]) DSC_TRY(keep_layer(cli, cli->flags[DSC_FLAG_LAYER], &loads));
+    if (shape.groups > 1 && !dsc_is_hierarchical(&shape))
+        dsc_cli_note(cli, "warning: --groups has no effect: a group stays on one node only if --nodes divides them\n");
     dsc_text text = {.arena = cli->arena};
     for (const dsc_layer_loads *layer = loads.items; layer < loads.items + loads.count; layer++) {
         dsc_placement placement;

@@ -1,4 +1,5 @@
 #include "frontend/cli/planning.h"
+#include "frontend/cli/unused.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -86,6 +87,7 @@ static dsc_status run_plan(dsc_cli *cli) {
         return dsc_cli_misuse(cli, "--format order takes none of --json, --report, --trace and --explain");
     cli->spec_options.purpose = is_order ? DSC_TO_ORDER : DSC_TO_PLAN;
     DSC_TRY(dsc_cli_load_spec(cli));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, is_order ? DSC_TASK_ORDER : DSC_TASK_PLAN));
     if (is_order) return print_order(cli);
 
     DSC_TRY(dsc_cli_check_output(cli, flags[DSC_FLAG_REPORT]));

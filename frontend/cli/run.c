@@ -1,5 +1,6 @@
 #include "frontend/cli/run.h"
 
+#include "frontend/cli/legacy_run.h"
 #include "frontend/cli/run_data.h"
 #include "frontend/cli/tuning.h"
 #include "frontend/hub/companions.h"
@@ -57,6 +58,7 @@ static bool is_within(int64_t interval, int64_t steps) { return interval && inte
 dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list, dsc_run **run) {
     dsc_named_start from;
     DSC_TRY(dsc_cli_named_start(cli, list.items, list.count, &from));
+    DSC_TRY(dsc_cli_keep_legacy_training(cli, from.checkpoint, &list));
     /* The folder may be used next on another machine. */
     dsc_spec saved = cli->spec;
     saved.compile.auto_target = true;
@@ -94,10 +96,6 @@ dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list
     };
     DSC_TRY(dsc_run_open(cli->arena, &options, run, cli->err));
     dsc_cli_warn_of_moved_rate(cli, *run);
-    if (dsc_cli_sets(cli, "train.spike_factor") && !train->max_skipped_steps)
-        dsc_cli_note(cli, "warning: --spike-factor does nothing without --max-skipped-steps\n");
-    if (train->keep_every && cli->flags[DSC_FLAG_NO_CHECKPOINT])
-        dsc_cli_note(cli, "warning: --keep-every does nothing with --no-checkpoint\n");
     return DSC_OK;
 }
 

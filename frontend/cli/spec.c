@@ -1,4 +1,5 @@
 #include "frontend/cli/compiler.h"
+#include "frontend/cli/unused.h"
 #include "frontend/hub/config.h"
 #include "frontend/spec/print.h"
 
@@ -27,12 +28,17 @@ static dsc_status print_config(const dsc_cli *cli) {
 static dsc_status run_spec(dsc_cli *cli) {
     dsc_text text = {.arena = cli->arena};
     if (cli->flags[DSC_FLAG_KEYS]) {
+        if (cli->operands.count || cli->overrides.count)
+            dsc_cli_note(cli,
+                         "warning: a SPEC and its flags have no effect: spec --keys lists what any spec may have\n");
+        DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_LIST_KEYS));
         dsc_spec_print_reference(&text);
         return dsc_cli_print(cli, &text);
     }
     if (!cli->operands.count) return dsc_cli_misuse(cli, "spec needs a SPEC, or --keys");
     dsc_parameter_counts counts;
     DSC_TRY(dsc_cli_load_spec(cli));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, cli->flags[DSC_FLAG_HF_CONFIG] ? DSC_TASK_WRITE_CONFIG : DSC_TASK_WRITE_SPEC));
     if (cli->flags[DSC_FLAG_HF_CONFIG]) return print_config(cli);
     DSC_TRY(dsc_count_parameters(&cli->spec, dsc_activations, &counts, cli->err));
     if (cli->flags[DSC_FLAG_JSON]) {

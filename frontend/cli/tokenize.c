@@ -1,4 +1,5 @@
 #include "frontend/cli/data.h"
+#include "frontend/cli/unused.h"
 #include "runtime/data/shard_folder.h"
 #include "runtime/jobs/progress.h"
 
@@ -65,6 +66,7 @@ static dsc_status run_tokenize(dsc_cli *cli) {
     DSC_TRY(dsc_cli_find_tokenizer(cli, NULL));
     DSC_TRY(dsc_cli_parse_tokenizer(cli, &options.tokenizer));
     options.vocab = dsc_tokenizer_size(options.tokenizer);
+    DSC_TRY(dsc_cli_warn_of_unused(cli, cli->flags[DSC_FLAG_OUT] ? DSC_TASK_WRITE_SHARDS : DSC_TASK_PRINT_IDS));
     return (cli->flags[DSC_FLAG_OUT] ? write_shards : print_documents)(cli, &files, options);
 }
 

@@ -2,6 +2,7 @@
 #include "frontend/cli/run.h"
 #include "frontend/cli/run_data.h"
 #include "frontend/cli/tuning.h"
+#include "frontend/cli/unused.h"
 #include "runtime/jobs/replay.h"
 
 typedef struct {
@@ -50,6 +51,7 @@ static dsc_status prepare(dsc_cli *cli, void *context) {
     if (t->is_sft) dsc_cli_count_sft_steps(cli);
     const dsc_data *data = cli->data_set;
     DSC_TRY(dsc_cli_choose_target(cli, true));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, t->is_sft ? DSC_TASK_SFT : DSC_TASK_PRETRAIN));
     if (cli->flags[DSC_FLAG_PROFILE]) DSC_TRY(dsc_cli_load_machine(cli, &t->machine));
     DSC_TRY(dsc_cli_open_run(cli, t->weights, (dsc_settings){0}, &t->run));
     DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_DUMP_TENSORS]));

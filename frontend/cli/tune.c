@@ -2,6 +2,7 @@
 
 #include "frontend/cli/data.h"
 #include "frontend/cli/planning.h"
+#include "frontend/cli/unused.h"
 #include "frontend/spec/print.h"
 #include "runtime/jobs/progress.h"
 
@@ -70,6 +71,7 @@ static dsc_status run_tune(dsc_cli *cli) {
     DSC_TRY(dsc_cli_load_spec(cli));
     DSC_TRY(locate_tokenizer(cli));
     DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_OUT]));
+    DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_TUNE));
     dsc_progress progress = dsc_progress_start(stderr, "plan", 0, 0);
     dsc_tuning tuning = {.ranks = cli->spec.parallel.pp * cli->spec.parallel.dp,
                          .is_exhaustive = cli->flags[DSC_FLAG_EXHAUSTIVE],

@@ -68,7 +68,6 @@ void dsc_cli_tune_for_grpo(dsc_cli *cli) {
     dsc_train_spec *train = &cli->spec.train;
     leave_pre_training(cli, cli->spec.grpo.lr, DSC_LR_CONSTANT);
     if (!dsc_cli_sets(cli, "train.steps")) train->steps = cli->spec.grpo.steps;
-    if (train->tokens) dsc_cli_note(cli, "warning: grpo counts steps, so train.tokens is not used\n");
     train->tokens = 0;
     /* Where rewards are equal the gradient is 0, and Adam would scale any other term up to a full step. */
     if (!dsc_cli_sets(cli, "train.balance_alpha")) train->balance_alpha = 0;

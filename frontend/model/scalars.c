@@ -15,6 +15,13 @@ static double learning_rate(const dsc_train_spec *train, int64_t step) {
     return train->lr * (train->final_lr_ratio + (1 - train->final_lr_ratio) * left);
 }
 
+/* The cosine schedule has its own warm-up. Any other is scaled by one, if the user gave its length. */
+static double warmup_factor(const dsc_train_spec *train, int64_t step) {
+    const bool is_cosine = train->lr_schedule == DSC_LR_COSINE && !train->piecewise.lr.count;
+    if (is_cosine || train->auto_warmup || train->warms_up_only_cosine || step >= train->warmup_steps) return 1;
+    return (double)step / (double)train->warmup_steps;
+}
+
 bool dsc_model_scalar(const dsc_train_spec *train, const char *name, int64_t step, int64_t sequences, double *value) {
     const struct {
         const char *name;
@@ -34,6 +41,7 @@ bool dsc_model_scalar(const dsc_train_spec *train, const char *name, int64_t ste
         if (strcmp(scalars[i].name, name) != 0) continue;
         const dsc_piecewise *points = scalars[i].points;
         *value = points && points->count ? dsc_piecewise_at(points, step, tokens) : scalars[i].value;
+        if (points == &train->piecewise.lr) *value *= warmup_factor(train, step);
         return true;
     }
     return false;

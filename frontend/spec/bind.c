@@ -1,6 +1,7 @@
 #include "frontend/spec/bind.h"
 
 #include "frontend/spec/keys.h"
+#include "frontend/spec/unsupported.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -196,6 +197,8 @@ static dsc_status bind_default(const binder *b, const dsc_key *parent, const dsc
 }
 
 static dsc_status reject_unknown(const binder *b, const dsc_key *parent, const dsc_entry *entry) {
+    const char *feature = dsc_unsupported_feature(entry->key);
+    if (feature) return dsc_reject_at(b->err, entry->origin, "'%.64s': %s is not supported", entry->key, feature);
     dsc_suggestion suggestion = {.typed = entry->key};
     for (const dsc_key *key = NULL; (key = dsc_key_next_child(parent, key));)
         dsc_suggestion_offer(&suggestion, dsc_key_name(key));
@@ -248,7 +251,19 @@ static dsc_status bind_key(const binder *b, const dsc_key *parent, const dsc_key
     return bind_leaf(b, key, entry->value, base);
 }
 
+/* Before the block's other keys, since a type that dsc lacks brings keys that it does not know. */
+static dsc_status check_type(const binder *b, const dsc_key *parent, const dsc_value *map) {
+    const dsc_key *key = dsc_key_child(parent, "type", strlen("type"));
+    const dsc_value *type = key ? dsc_value_find(map, "type") : NULL;
+    if (!type || type->kind != DSC_VALUE_SCALAR || parse_choice(key, type->text, &(int){0})) return DSC_OK;
+    dsc_text choices = {.arena = b->arena};
+    dsc_key_describe(key, &choices);
+    return dsc_reject_at(b->err, type->origin, "%s of type '%.64s' is not supported; type must be %s",
+                         dsc_key_name(parent), type->text, dsc_text_string(&choices));
+}
+
 static dsc_status bind_map(const binder *b, const dsc_key *parent, const dsc_value *map, char *base) {
+    DSC_TRY(check_type(b, parent, map));
     for (size_t i = 0; i < map->entries.count; i++) {
         const dsc_entry *entry = &map->entries.items[i];
         if (!dsc_key_child(parent, entry->key, strlen(entry->key))) return reject_unknown(b, parent, entry);
@@ -264,6 +279,6 @@ dsc_status dsc_bind_spec(dsc_arena *arena, const dsc_value *root, bool with_mode
     if (version && version->text && strtod(version->text, NULL) > DSC_SPEC_VERSION)
         return dsc_reject_at(err, version->origin, "spec version %.20s needs a newer dsc; this one reads version %d",
                              version->text, DSC_SPEC_VERSION);
-    *spec = (dsc_spec){0};
+    *spec = (dsc_spec){.source = root};
     return bind_map(&(binder){arena, err, with_model}, NULL, root, (char *)spec);
 }

@@ -79,24 +79,17 @@ bool dsc_is_overridden(const dsc_spec_options *options, const char *path) {
     return false;
 }
 
-/* Points give the rate its whole shape, unless a flag names another: that one then takes their peak. */
-static dsc_status check_rate(const dsc_value *root, const dsc_spec_options *options, dsc_train_spec *train,
-                             dsc_error *err) {
-    static const char *const shaping[] = {"train.warmup_steps", "train.final_lr_ratio"};
+/* Points give the rate its shape, unless a flag names another: that one then takes their peak. */
+static void settle_rate(const dsc_spec_options *options, dsc_train_spec *train) {
     dsc_piecewise *points = &train->piecewise.lr;
     for (size_t i = 0; i < points->count; i++) train->lr = fmax(train->lr, points->items[i].value);
     if (dsc_is_overridden(options, "train.lr_schedule")) points->count = 0;
-    for (size_t i = 0; points->count && i < DSC_COUNT(shaping); i++)
-        if (dsc_is_overridden(options, shaping[i]))
-            return dsc_reject_at(err, dsc_origin_of(root, shaping[i]),
-                                 "this does nothing while lr is a list of points; give --lr or --lr-schedule too");
-    return DSC_OK;
 }
 
 static dsc_status check_train(const dsc_value *root, const dsc_spec_options *options, dsc_spec *spec, dsc_error *err) {
     dsc_train_spec *train = &spec->train;
     DSC_TRY(dsc_settle_run_length(root, options, train, err));
-    DSC_TRY(check_rate(root, options, train, err));
+    settle_rate(options, train);
     if (train->auto_warmup) train->warmup_steps = dsc_min(train->steps / 10, LONGEST_AUTO_WARMUP);
     const bool new_batch = dsc_is_overridden(options, "train.global_batch");
     if (new_batch && !options->is_compiled && !dsc_is_overridden(options, "train.micro_batch"))

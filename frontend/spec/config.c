@@ -1,5 +1,6 @@
 /* Translates a Hugging Face config.json into the tree that a YAML spec gives. Each value's origin names its field. */
 #include "frontend/spec/keys.h"
+#include "frontend/spec/unsupported.h"
 #include "frontend/spec/value.h"
 #include "runtime/checkpoint/weights.h"
 
@@ -24,7 +25,7 @@ typedef struct {
 } field;
 
 static const field model_fields[] = {
-    {"model_type", ONLY, "\"deepseek_v3\"|\"kimi_k2\"|\"deepseek_v2\""},
+    {"model_type", SPECIAL, NULL},
     {"vocab_size", REQUIRED, "model.vocab"},
     {"hidden_size", REQUIRED, "model.hidden"},
     {"rms_norm_eps", OPTIONAL, "model.norm_eps"},
@@ -33,6 +34,8 @@ static const field model_fields[] = {
     {"rope_theta", OPTIONAL, "model.rope.theta"},
     {"num_mtp_layers", OPTIONAL, "model.mtp.depth"},
     {"num_nextn_predict_layers", OPTIONAL, "model.mtp.depth"},
+    {"aux_loss_alpha", OPTIONAL, "train.balance_alpha"},
+    {"seq_aux", SPECIAL, NULL},
     {"num_hidden_layers", SPECIAL, NULL},
     {"first_k_dense_replace", SPECIAL, NULL},
     {"max_position_embeddings", SPECIAL, NULL},
@@ -115,6 +118,8 @@ typedef struct {
     const char *name, *json, *path, *value; /* a NULL name ends a table */
 } synonym;
 
+static const synonym model_synonyms[] = {{"seq_aux", "false", "train.balance_scope", "micro_batch"}, {0}};
+
 static const synonym layer_synonyms[] = {{"hidden_act", "\"swish\"", "ffn.activation", "silu"}, {0}};
 
 static const synonym moe_synonyms[] = {
@@ -130,6 +135,12 @@ static const field rope_fields[] = {
     {"partial_rotary_factor", ONLY, "1"},
     {"attention_factor", ONLY, "null"},
     {"truncate", ONLY, "true"},
+    {"low_freq_factor", ONLY, "null"},
+    {"high_freq_factor", ONLY, "null"},
+    {"short_factor", ONLY, "null"},
+    {"long_factor", ONLY, "null"},
+    {"mrope_section", ONLY, "null"},
+    {"llama_4_scaling_beta", ONLY, "null"},
     {0},
 };
 
@@ -154,7 +165,7 @@ static const field quantization_fields[] = {
 
 /* Fields that say nothing about the network, or only repeat what others say. */
 static const char bookkeeping[] =
-    "architectures|auto_map|aux_loss_alpha|seq_aux|bos_token_id|eos_token_id|pad_token_id|ep_size|pretraining_tp|"
+    "architectures|auto_map|bos_token_id|eos_token_id|pad_token_id|ep_size|pretraining_tp|"
     "torch_dtype|dtype|transformers_version|use_cache|head_dim|qk_head_dim|output_router_logits|return_dict|"
     "output_attentions|output_hidden_states|"
     /* Transformers 4 gives every config these. */
@@ -232,15 +243,21 @@ static dsc_status check_only(const translator *t, const field *f) {
     const char *text = spelling(t, given(t, f->name));
     if (!text) return dsc_no_memory(t->err);
     if (is_listed(f->detail, text)) return DSC_OK;
+    if (!strcmp(f->detail, "null"))
+        return dsc_reject_at(t->err, origin_of(t, f->name), "this feature is not supported");
     return dsc_reject_at(t->err, origin_of(t, f->name), "%.64s is not supported%s; dsc takes only %s", text, t->scope,
                          f->detail);
 }
 
 static dsc_status translate_fields(const translator *t, const field *fields) {
-    for (const field *f = fields; f->name; f++) {
+    for (const field *f = fields; f->name; f++)
         if (f->use == REQUIRED || (f->use == OPTIONAL && given(t, f->name))) DSC_TRY(copy_field(t, f->name, f->detail));
+    return DSC_OK;
+}
+
+static dsc_status check_features(const translator *t, const field *fields) {
+    for (const field *f = fields; f->name; f++)
         if (f->use == ONLY && given(t, f->name)) DSC_TRY(check_only(t, f));
-    }
     return DSC_OK;
 }
 
@@ -269,10 +286,15 @@ static dsc_status check_names(const translator *t, const field *const *tables, s
         if (name[0] == '_' || json_is_null(json) || is_listed(bookkeeping, name)) continue;
         const dsc_suggestion suggestion = nearest_field(name, tables);
         if (suggestion.distance == 0) continue;
+        const char *feature = json_is_false(json) ? NULL : dsc_unsupported_feature(name);
+        if (feature && suggestion.distance <= tolerance)
+            return dsc_reject_at(t->err, origin_of(t, name), "%s is not supported", feature);
         if (suggestion.distance <= tolerance)
             return dsc_reject_near(t->err, (dsc_origin){.loc = DSC_IN_FILE(t->file)}, &suggestion,
                                    "unknown key '%s%.64s'", t->prefix, name);
-        if (notes) dsc_text_printf(notes, "%s: '%.64s' is no part of DeepSeek-V3, and has no effect\n", t->file, name);
+        if (notes)
+            dsc_text_printf(notes, "warning: %s: '%.64s' is no part of DeepSeek-V3, and has no effect\n", t->file,
+                            name);
     }
     return DSC_OK;
 }
@@ -296,6 +318,10 @@ static dsc_status translate_mscale(const translator *t) {
     if (!has_all) return put(t, "mscale_all_dim", "model.rope.yarn.mscale_all_dim", "0", false);
     DSC_TRY(copy_field(t, "mscale", "model.rope.yarn.mscale"));
     return copy_field(t, "mscale_all_dim", "model.rope.yarn.mscale_all_dim");
+}
+
+static const char *rope_section(const translator *t) {
+    return given(t, "rope_scaling") ? "rope_scaling" : "rope_parameters";
 }
 
 static dsc_status translate_rope(const translator *outer, const char *name) {
@@ -397,6 +423,59 @@ static dsc_status translate_end_tokens(const translator *t) {
     return list->entries.count ? dsc_value_set(t->arena, t->target, "generate.stop_ids", list, t->err) : DSC_OK;
 }
 
+/* Without a model_type, the class that the config names tells. */
+static dsc_status check_model_type(const translator *t) {
+    static const char types[] = "deepseek_v3|kimi_k2|deepseek_v2";
+    const json_t *type = given(t, "model_type");
+    const char *class = json_string_value(json_array_get(given(t, "architectures"), 0));
+    if (type ? json_is_string(type) && is_listed(types, json_string_value(type))
+             : !class || !strncmp(class, "DeepseekV", strlen("DeepseekV")))
+        return DSC_OK;
+    const char *name = type ? spelling(t, type) : class;
+    if (!name) return dsc_no_memory(t->err);
+    return dsc_reject_at(t->err, origin_of(t, type ? "model_type" : "architectures"),
+                         "the model type %.64s is not supported; dsc reads deepseek_v3, kimi_k2 and deepseek_v2", name);
+}
+
+/* Before any field is taken for a typo: another model's fields often lie close to these. */
+static dsc_status check_support(const translator *t) {
+    DSC_TRY(check_model_type(t));
+    DSC_TRY(check_features(t, fixed_fields));
+    translator inner = *t;
+    inner.scope = is_v2(t) ? " in DeepSeek-V2" : " in DeepSeek-V3";
+    DSC_TRY(check_features(&inner, is_v2(t) ? v2_fields : v3_fields));
+    DSC_TRY(enter(t, rope_section(t), &inner));
+    DSC_TRY(check_features(&inner, rope_fields));
+    DSC_TRY(enter(t, "quantization_config", &inner));
+    return check_features(&inner, quantization_fields);
+}
+
+static void note_unused(const translator *t, const char *name, const char *why, dsc_text *notes) {
+    dsc_text_printf(notes, "warning: %s: %s has no effect: %s\n", t->file, name, why);
+}
+
+static bool differ(const json_t *a, const json_t *b) {
+    return json_is_number(a) && json_is_number(b) && json_number_value(a) != json_number_value(b);
+}
+
+/* Libraries write every field, so only a value that asks for something is noted. */
+static void note_unused_fields(const translator *t, dsc_text *notes) {
+    const json_t *rope = given(t, rope_section(t));
+    const char *type = json_string_value(json_object_get(rope, "rope_type"));
+    if (!type) type = json_string_value(json_object_get(rope, "type"));
+    if (type && strcmp(type, "yarn") != 0 && json_number_value(json_object_get(rope, "factor")) > 1)
+        note_unused(t, "the factor of RoPE", "its type is not yarn", notes);
+    if (differ(given(t, "rope_theta"), json_object_get(rope, "rope_theta")))
+        note_unused(t, "rope_theta", "the one among RoPE's own fields replaces it", notes);
+    if (differ(given(t, "num_mtp_layers"), given(t, "num_nextn_predict_layers")))
+        note_unused(t, "num_mtp_layers", "num_nextn_predict_layers replaces it", notes);
+    if (is_v2(t) && !says(t, "topk_method", "group_limited_greedy") &&
+        differ(given(t, "n_group"), given(t, "topk_group")))
+        note_unused(t, "n_group", "only the topk_method group_limited_greedy has groups", notes);
+    if (json_is_true(given(t, "do_sample")))
+        note_unused(t, "do_sample", "dsc samples by --temperature, --top-k and --top-p", notes);
+}
+
 static dsc_status translate(const translator *t, const char *weights, dsc_text *notes) {
     if (!json_is_object(t->object)) return dsc_reject(t->err, DSC_IN_FILE(t->file), "a config must be a JSON object");
     const dsc_value *empty = dsc_value_new(t->arena, DSC_VALUE_MAP, (dsc_origin){.loc = DSC_IN_FILE(t->file)}, NULL);
@@ -405,22 +484,19 @@ static dsc_status translate(const translator *t, const char *weights, dsc_text *
     DSC_TRY(dsc_value_set(t->arena, t->target, "model.mtp", empty, t->err));
     DSC_TRY(dsc_value_set(t->arena, t->target, "train", empty, t->err));
 
-    DSC_TRY(translate_fields(t, fixed_fields));
+    DSC_TRY(check_support(t));
     static const field *const known[] = {model_fields, fixed_fields, v3_fields,    layer_fields,
                                          dense_fields, moe_fields,   group_fields, NULL};
     DSC_TRY(check_names(t, known, 2, notes));
     DSC_TRY(translate_fields(t, model_fields));
-    translator family = *t;
-    family.scope = is_v2(t) ? " in DeepSeek-V2" : " in DeepSeek-V3";
-    DSC_TRY(translate_fields(&family, is_v2(t) ? v2_fields : v3_fields));
+    DSC_TRY(translate_synonyms(t, model_synonyms));
+    DSC_TRY(translate_fields(t, is_v2(t) ? v2_fields : v3_fields));
     DSC_TRY(drop_absent_mtp(t, weights, notes));
     if (given(t, "rope_scaling") && given(t, "rope_parameters") &&
         !json_equal(given(t, "rope_scaling"), given(t, "rope_parameters")))
         return dsc_reject_at(t->err, origin_of(t, "rope_scaling"), "differs from rope_parameters; keep one of them");
-    DSC_TRY(translate_rope(t, given(t, "rope_scaling") ? "rope_scaling" : "rope_parameters"));
-    translator quantization;
-    DSC_TRY(enter(t, "quantization_config", &quantization));
-    DSC_TRY(translate_fields(&quantization, quantization_fields));
+    DSC_TRY(translate_rope(t, rope_section(t)));
+    if (notes) note_unused_fields(t, notes);
 
     const double context = json_number_value(given(t, "max_position_embeddings"));
     if (context > 0 && context < strtod(dsc_key_find("train.seq_len")->fallback, NULL))

@@ -89,11 +89,13 @@ dsc_status dsc_parse_spec(dsc_arena *arena, const char *file, dsc_bytes text, co
         return dsc_reject_at(err, root->origin, "a spec must be a mapping with a 'model' key");
     DSC_TRY(apply_overrides(arena, &root, options, err));
     DSC_TRY(dsc_bind_spec(arena, root, true, spec, err));
+    spec->is_stored = options->is_compiled;
     return dsc_check_spec(root, options, spec, err);
 }
 
 dsc_status dsc_default_spec(dsc_arena *arena, const dsc_spec_options *options, dsc_spec *spec, dsc_error *err) {
-    const dsc_value *root = &(dsc_value){.kind = DSC_VALUE_MAP};
+    static const dsc_value empty = {.kind = DSC_VALUE_MAP}; /* the spec keeps its source */
+    const dsc_value *root = &empty;
     DSC_TRY(apply_overrides(arena, &root, options, err));
     DSC_TRY(dsc_bind_spec(arena, root, false, spec, err));
     dsc_spec_options without_layers = *options;
@@ -134,6 +136,9 @@ dsc_status dsc_load_spec(dsc_arena *arena, const char *path, const dsc_spec_opti
     dsc_bytes text;
     DSC_TRY(dsc_read_file(arena, path, DSC_SPEC_FILE_LIMIT, &text, err));
     DSC_TRY(dsc_parse_spec(arena, path, text, options, spec, err));
+    const char *folder = dsc_folder_of(arena, path);
+    if (!folder) return dsc_no_memory(err);
+    spec->is_stored |= !strcmp(basename(path), DSC_RUN_SPEC) && dsc_is_file_of_run(folder, DSC_RUN_SPEC);
     DSC_TRY(dsc_locate_data_paths(arena, path, options, &spec->data, err));
     return locate_cluster(arena, path, options, spec, err);
 }

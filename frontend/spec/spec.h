@@ -79,7 +79,8 @@ typedef struct {
     double lr;
     dsc_lr_schedule lr_schedule;
     int64_t warmup_steps;
-    bool auto_warmup; /* warmup_steps was derived from steps */
+    bool auto_warmup;          /* warmup_steps was derived from steps */
+    bool warms_up_only_cosine; /* no key: set for a run that dsc 0.1 began */
     double final_lr_ratio;
     double beta1, beta2, adam_eps, weight_decay, clip_norm;
     double balance_alpha, bias_speed, mtp_weight;
@@ -169,7 +170,9 @@ typedef struct {
     dsc_generate_spec generate;
     dsc_parallel_spec parallel;
     dsc_compile_spec compile;
-    const char *cluster; /* NULL when not given */
+    const char *cluster;            /* NULL when not given */
+    const struct dsc_value *source; /* no key: what the file and the flags said; see given.h */
+    bool is_stored;                 /* no key: the file is a run's, a checkpoint's or an executable's */
 } dsc_spec;
 
 #endif

@@ -1,7 +1,8 @@
 # Each script drives the built program as a user would, in a folder of its own.
-foreach(name checks usage spec bad_input ir train checkpoint executable generate routers)
+foreach(name checks usage spec bad_input ir train checkpoint executable generate routers unused)
   dsc_test(NAME e2e.${name} COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/${name}.sh LABELS e2e
     ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
 endforeach()
 # These run the same small model, so the first fills the kernel cache for the others.
-set_tests_properties(e2e.train e2e.checkpoint e2e.executable e2e.generate e2e.routers PROPERTIES RESOURCE_LOCK e2e_kernels)
+set_tests_properties(e2e.train e2e.checkpoint e2e.executable e2e.generate e2e.routers e2e.unused
+  PROPERTIES RESOURCE_LOCK e2e_kernels)

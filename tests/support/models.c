@@ -52,7 +52,13 @@ static void write_scalars(dsc_test *t, dsc_executor *executor, const dsc_train_s
     float tokens = 0;
     for (int64_t i = 0; i < train->global_batch * train->seq_len; i++) tokens += mask[i];
     write_part(t, executor, "tokens", &tokens, 0);
-    write_part(t, executor, "sequences", &(float){(float)train->global_batch}, 0);
+    float sequences = 0;
+    for (int64_t row = 0; row < train->global_batch; row++) {
+        bool has_target = false;
+        for (int64_t i = 0; i < train->seq_len; i++) has_target |= mask[row * train->seq_len + i] > 0;
+        sequences += (float)has_target;
+    }
+    write_part(t, executor, "sequences", &sequences, 0);
 }
 
 dsc_test_tensors dsc_test_step(dsc_test *t, const dsc_spec *spec, const dsc_image *image, dsc_test_batch batch) {

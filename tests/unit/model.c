@@ -157,6 +157,9 @@ static void the_rate_warms_up_and_then_falls(void **state) {
         require(fabs(rate - points[i][1]) <= 1e-6);
     }
     train.lr_schedule = DSC_LR_CONSTANT;
+    require(dsc_model_scalar(&train, "lr", 5, 0, &rate) && rate == 1);
+    require(dsc_model_scalar(&train, "lr", 60, 0, &rate) && rate == 2);
+    train.auto_warmup = true;
     require(dsc_model_scalar(&train, "lr", 1, 0, &rate) && rate == 2);
     train = (dsc_train_spec){.seq_len = 1, .lr = 2, .steps = 1};
     require(dsc_model_scalar(&train, "lr", 1, 0, &rate) && rate == 2);

@@ -110,7 +110,8 @@ static void a_flag_replaces_the_whole_schedule(void **state) {
     require(value_at(&spec, "lr", 1, 0) == 2.2e-4 && value_at(&spec, "lr", 243000, 14.7e12) == 2.2e-4);
     require_ok(t, load_with(t, &spec, SET("train.lr.1.step", "100")));
     require(is_near(value_at(&spec, "lr", 50, 0), 1.1e-4));
-    require_rejected(t, load_with(t, &spec, SET("train.warmup_steps", "5")), "does nothing while lr is a list");
+    require_ok(t, load_with(t, &spec, SET("train.lr.1.step", "100"), SET("train.warmup_steps", "400")));
+    require(is_near(value_at(&spec, "lr", 200, 0), 1.1e-4) && is_near(value_at(&spec, "lr", 400, 0), 2.2e-4));
 }
 
 /* A size that the list missed would have no order in the program. */

@@ -158,7 +158,7 @@ static void bad_specs_name_the_place_and_the_cause(void **state) {
         {"rope_dim: 4", "rope_dim: 5", ":6:70: rope_dim must be even"},
         {"silu", "gelu", ":7:25: unknown activation 'gelu' (there are silu, mish)"},
         {"width: 96", "width: 96, top_k: 2", "'top_k' needs an ffn of 'type: moe'"},
-        {"type: moe", "type: mow", "type must be glu or moe, not 'mow'"},
+        {"type: moe", "type: mow", "ffn of type 'mow' is not supported; type must be glu or moe"},
         {"groups: 4", "groups: 3", ":10:65: 8 experts do not divide into 3 groups"},
         {"groups: 4", "groups: 8", "two best"},
         {"top_groups: 2", "top_groups: 5", "top_groups is 5, but groups is 4"},

@@ -90,6 +90,10 @@ static void what_dsc_lacks_is_refused_by_name(void **state) {
     static const char *const cases[][2] = {
         {"{\"scoring_func\": \"softmax\"}", "config.json: scoring_func: \"softmax\" is not supported in DeepSeek-V3"},
         {"{\"model_type\": \"llama\"}", "model_type"},
+        {"{\"model_type\": \"qwen3_moe\", \"n_groups\": 1, \"mlp_bias\": true}", "type \"qwen3_moe\" is not supported"},
+        {"{\"model_type\": null, \"architectures\": [\"GptOss\"]}", "the model type GptOss is not supported"},
+        {"{\"n_groups\": 1, \"rope_scaling\": {\"type\": \"longrope\"}}", "\"longrope\" is not supported"},
+        {"{\"n_groups\": 1, \"sliding_window\": 64}", "sliding_window: this feature is not supported"},
         {"{\"tie_word_embeddings\": 2}", "tie_word_embeddings"},
         {"{\"attention_bias\": true}", "attention_bias"},
         {"{\"attention_dropout\": 0.1}", "attention_dropout"},
