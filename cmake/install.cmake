@@ -2,6 +2,7 @@
 
 install(TARGETS dsc)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/dsc)
+install(FILES scripts/train.sbatch DESTINATION ${CMAKE_INSTALL_DATADIR}/dsc)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The licences of the libraries that link statically ask to travel with them.

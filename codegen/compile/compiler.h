@@ -26,4 +26,8 @@ typedef dsc_status dsc_compiler_open(dsc_arena *arena, const dsc_target *target,
                                      dsc_error *err);
 dsc_compiler_open dsc_cc_open, dsc_nvrtc_open;
 
+/* If the process has loaded the driver, an NVRTC whose code that can run is preferred. This fails if there was none. */
+dsc_status dsc_nvrtc_check_driver(dsc_error *err);
+const char *dsc_nvrtc_describe(void); /* its version and path; "" until it is loaded */
+
 #endif

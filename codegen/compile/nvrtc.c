@@ -21,25 +21,71 @@ static struct {
     dsc_status status;
     dsc_error err;
     int major, minor;
+    int driver; /* its CUDA version, as 12040 for 12.4; 0 if the process has not loaded it */
+    char description[PATH_MAX + 32];
     dsc_hash identity;
 } loaded;
 
-static void *open_in(const char *root, const char *folder) {
+static int driver_version(void) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    if (!library) return 0;
+    int version = 0, (*get_version)(int *) = NULL;
+    dsc_error ignored;
+    if (dsc_find_symbols(library, "", &(dsc_symbol){"cuDriverGetVersion", 0}, 1, &get_version, &ignored) == DSC_OK)
+        get_version(&version);
+    dlclose(library);
+    return version;
+}
+
+/* A driver runs the cubins of its own major version of CUDA, whatever the minor one, and of earlier ones. */
+static bool suits(int major, int driver) { return !driver || major <= driver / 1000; }
+
+static int major_version_of(void *library) {
+    int major = 0, minor = 0;
+    functions found = {0};
+    dsc_error ignored;
+    const dsc_symbol symbol = {"nvrtcVersion", offsetof(functions, nvrtcVersion)};
+    if (dsc_find_symbols(library, "", &symbol, 1, &found, &ignored) == DSC_OK) found.nvrtcVersion(&major, &minor);
+    return major;
+}
+
+/* The folder is the first `length` bytes of `root`, and then `rest`. */
+static void *open_in(const char *root, size_t length, const char *rest, int driver) {
     static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
-    void *library = NULL;
-    for (size_t i = 0; i < DSC_COUNT(names) && root && !library; i++) {
+    for (size_t i = 0; i < DSC_COUNT(names); i++) {
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s%s%s", root, folder, names[i]);
-        library = dlopen(path, RTLD_NOW);
+        snprintf(path, sizeof path, "%.*s%s%s", (int)length, root, rest, names[i]);
+        void *library = dlopen(path, RTLD_NOW);
+        if (library && suits(major_version_of(library), driver)) return library;
+        if (library) dlclose(library);
     }
-    return library;
+    return NULL;
+}
+
+/* The folders that the user has named come before the system's. */
+static void *find_library(int driver) {
+    void *library = NULL;
+    for (const char *folder = getenv("LD_LIBRARY_PATH"); folder && *folder && !library; folder += *folder == ':') {
+        const size_t length = strcspn(folder, ":");
+        if (length) library = open_in(folder, length, "/", driver);
+        folder += length;
+    }
+    const char *home = getenv("CUDA_HOME");
+    if (!library && home && *home) library = open_in(home, strlen(home), "/lib64/", driver);
+    if (!library && home && *home) library = open_in(home, strlen(home), "/lib/", driver);
+    if (!library) library = open_in("", 0, "", driver);
+    return library ? library : open_in("", 0, "/usr/local/cuda/lib64/", driver);
+}
+
+static const char *path_of(void *library) {
+    struct link_map *map = NULL;
+    return dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
 }
 
 /* Patch releases report the same version, so the file's size and date count too. */
 static dsc_hash identity_of(void *library) {
-    struct link_map *map = NULL;
     struct stat file = {0};
-    if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0) stat(map->l_name, &file);
+    stat(path_of(library), &file);
     const int64_t facts[] = {loaded.major, loaded.minor, file.st_size, file.st_mtime};
     return dsc_hash_bytes(DSC_HASH_START, facts, sizeof facts);
 }
@@ -55,20 +101,38 @@ static void load_builtins(void *library) {
 static dsc_status load(dsc_error *err) {
 #define SYMBOL(result, name, ...) {#name, offsetof(functions, name)},
     static const dsc_symbol symbols[] = {DSC_NVRTC_FUNCTIONS(SYMBOL)};
-    void *library = open_in("", "");
-    if (!library) library = open_in(getenv("CUDA_HOME"), "/lib64/");
-    if (!library) library = open_in("/usr/local/cuda", "/lib64/");
+    loaded.driver = driver_version();
+    void *library = find_library(loaded.driver);
+    if (!library && loaded.driver) library = find_library(0); /* it can still build for another machine */
     if (!library)
         return dsc_fail(err, "cannot load NVRTC (libnvrtc.so.13 or .12), which compiles CUDA kernels: install the CUDA "
                              "Toolkit, or name its folder in $CUDA_HOME");
     DSC_TRY(dsc_find_symbols(library, "NVRTC", symbols, DSC_COUNT(symbols), &nvrtc, err));
     nvrtc.nvrtcVersion(&loaded.major, &loaded.minor);
     loaded.identity = identity_of(library);
+    snprintf(loaded.description, sizeof loaded.description, "%d.%d (%s)", loaded.major, loaded.minor, path_of(library));
     load_builtins(library);
     return DSC_OK;
 }
 
 static void load_once(void) { loaded.status = load(&loaded.err); }
+
+static dsc_status ensure_loaded(dsc_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_once);
+    return loaded.status == DSC_OK ? DSC_OK : dsc_fail(err, "%s", loaded.err.message);
+}
+
+const char *dsc_nvrtc_describe(void) { return loaded.description; }
+
+dsc_status dsc_nvrtc_check_driver(dsc_error *err) {
+    DSC_TRY(ensure_loaded(err));
+    if (suits(loaded.major, loaded.driver)) return DSC_OK;
+    return dsc_fail(err,
+                    "NVRTC %s is newer than the driver, which runs code up to CUDA %d.%d: name a CUDA %d Toolkit in "
+                    "$CUDA_HOME, or update the driver",
+                    loaded.description, loaded.driver / 1000, loaded.driver % 1000 / 10, loaded.driver / 1000);
+}
 
 typedef struct {
     dsc_nvrtc_result (*size)(dsc_nvrtc_program program, size_t *size);
@@ -118,11 +182,9 @@ static bool list_flags(dsc_arena *arena, const dsc_target *target, bool contract
 }
 
 dsc_status dsc_nvrtc_open(dsc_arena *arena, const dsc_target *target, dsc_compiler *compiler, dsc_error *err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (strncmp(target->arch, "sm_", 3) != 0 || strtol(target->arch + 3, NULL, 10) < 80)
         return dsc_reject(err, DSC_NOWHERE, "the CUDA target needs an arch of sm_80 or later, not '%s'", target->arch);
-    pthread_once(&once, load_once);
-    if (loaded.status != DSC_OK) return dsc_fail(err, "%s", loaded.err.message);
+    DSC_TRY(ensure_loaded(err));
     *compiler = (dsc_compiler){.identity = loaded.identity, .compile = compile};
     if (!list_flags(arena, target, false, &compiler->flags[0]) || !list_flags(arena, target, true, &compiler->flags[1]))
         return dsc_no_memory(err);

@@ -2,6 +2,7 @@
 
 #include "codegen/autotune.h"
 #include "codegen/codegen.h"
+#include "codegen/compile/compiler.h"
 #include "frontend/cli/kernel_folder.h"
 #include "frontend/cli/order_flag.h"
 #include "frontend/cli/payload.h"
@@ -147,6 +148,8 @@ dsc_status dsc_cli_print_module(const dsc_cli *cli, const dsc_module *module, ds
 
 dsc_status dsc_cli_build(const dsc_cli *cli, const dsc_module *module, const char *what, dsc_runnable *runnable) {
     *runnable = (dsc_runnable){0};
+    if (cli->target.kind == DSC_TARGET_CUDA && cli->command != &dsc_compile_command)
+        DSC_TRY(dsc_nvrtc_check_driver(cli->err));
     DSC_TRY(dsc_generate(cli->arena, module, &cli->target, &runnable->image, cli->err));
     if (cli->command != &dsc_compile_command)
         DSC_TRY(dsc_add_candidates(cli->arena, module, DSC_AUTOTUNE_MIN_FLOPS, &runnable->image, &runnable->candidates,

@@ -1,5 +1,5 @@
 #include "codegen/compile/compiler.h"
-#include "frontend/cli/cli.h"
+#include "frontend/cli/agreement.h"
 #include "runtime/comm/launch.h"
 #include "runtime/comm/nccl_api.h"
 
@@ -51,9 +51,10 @@ static void check_gpu(visit *v) {
     const dsc_target target = gpu ? gpu->target : (dsc_target){.kind = DSC_TARGET_CUDA, .arch = "sm_90a"};
     if (gpu) gpu->ops->close(gpu);
 
-    char finding[64];
-    snprintf(finding, sizeof finding, "builds a kernel for %s", target.arch);
+    char finding[PATH_MAX + 128];
     status = try_compiler(cli, dsc_nvrtc_open, &target, "extern \"C\" __global__ void doctor(int) {}\n");
+    if (status == DSC_OK && has_gpu) status = dsc_nvrtc_check_driver(cli->err);
+    snprintf(finding, sizeof finding, "%s builds a kernel for %s", dsc_nvrtc_describe(), target.arch);
     report(v, "NVRTC", status, has_gpu, finding, status == DSC_BAD_INPUT ? "install a newer CUDA Toolkit" : NULL);
 
     dsc_nccl nccl = {0};
@@ -67,7 +68,7 @@ static void check_gpu(visit *v) {
 static dsc_status meet(visit *v) {
     dsc_cli *cli = v->cli;
     DSC_TRY(dsc_world_join(SECONDS_TO_MEET, &cli->world, cli->err));
-    DSC_TRY(dsc_world_barrier(cli->world, "the check of MPI", cli->err));
+    DSC_TRY(dsc_cli_agree_on_program(cli));
     char finding[64];
     snprintf(finding, sizeof finding, "ranks that start and meet: %" PRId64, dsc_world_size(cli->world));
     if (dsc_world_rank(cli->world) == 0) report(v, "MPI", DSC_OK, true, finding, NULL);
@@ -79,11 +80,12 @@ static void check_mpi(visit *v) {
     if (dsc_launch(2, v->cli->argv, err) == DSC_OK) return;
     if (!err->message[0]) dsc_error_set(err, DSC_NOWHERE, "two ranks could not start and meet");
     report(v, "MPI", DSC_FAILED, true, NULL,
-           "for several ranks, the mpirun in $PATH must be that of the Open MPI that dsc was built with");
+           "for several ranks, $PATH must have the mpirun of the Open MPI that dsc was built with");
 }
 
 static dsc_status run_doctor(dsc_cli *cli) {
     visit v = {.cli = cli};
+    DSC_TRY(dsc_launcher_check(cli->err));
     if (dsc_launcher_size()) return meet(&v);
     check_c_compiler(&v);
     check_gpu(&v);

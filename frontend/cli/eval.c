@@ -85,7 +85,7 @@ static dsc_status prepare(dsc_cli *cli, void *context) {
 }
 
 static dsc_status evaluate(dsc_cli *cli, evaluation *e) {
-    DSC_TRY(dsc_cli_prepare(cli, prepare, e));
+    DSC_TRY(dsc_cli_prepare(cli, prepare, e, &e->weights));
     if (dsc_cli_is_parent(cli)) return dsc_cli_launch(cli);
     if (cli->flags[DSC_FLAG_EXACT_MATCH]) return score_answers(cli, e);
     dsc_executor *executor = NULL;

@@ -109,7 +109,7 @@ static dsc_status run_generate(dsc_cli *cli) {
     DSC_TRY(dsc_cli_join(cli, DSC_TO_EVALUATE));
     if (!dsc_world_rank(cli->world)) DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_TRACE]));
     request r = {0};
-    DSC_TRY(dsc_cli_prepare(cli, prepare, &r));
+    DSC_TRY(dsc_cli_prepare(cli, prepare, &r, &r.weights));
     if (dsc_cli_is_parent(cli)) return dsc_cli_launch(cli);
     dsc_executor *executor = NULL;
     DSC_TRY(dsc_cli_start(cli, &r.runnable, &executor));

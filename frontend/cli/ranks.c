@@ -1,10 +1,13 @@
 #include "frontend/cli/ranks.h"
 
+#include "frontend/cli/agreement.h"
 #include "frontend/cli/data_paths.h"
+#include "runtime/comm/agree.h"
 #include "runtime/comm/launch.h"
 #include "runtime/data/input.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { SECONDS_TO_SHARE_AN_ERROR = 60 };
 
@@ -35,6 +38,37 @@ dsc_status dsc_cli_default_to_one_stage(dsc_cli *cli, int64_t ep) {
     return DSC_OK;
 }
 
+dsc_status dsc_cli_open_device(dsc_cli *cli, bool to_run, dsc_error *why_no_gpu) {
+    const dsc_compile_spec *compile = &cli->spec.compile;
+    if (!compile->auto_target && compile->target == DSC_TARGET_CPU) return dsc_cpu_open(&cli->device, cli->err);
+    if (compile->arch && !to_run) return DSC_OK;
+    const dsc_status status = dsc_cuda_open(&cli->device, cli->err);
+    if (status == DSC_OK) return DSC_OK;
+    cli->device = NULL;
+    if (why_no_gpu) *why_no_gpu = *cli->err;
+    if (compile->auto_target) return dsc_cpu_open(&cli->device, cli->err);
+    return to_run ? status : DSC_OK;
+}
+
+static dsc_status warn_of_bound_gpus(const dsc_cli *cli) {
+    int64_t is_bound = dsc_launcher_binds_gpus() && dsc_launcher_local_rank() > 0;
+    DSC_TRY(dsc_world_maximum(cli->world, "the choice of the target", &is_bound, 1, cli->err));
+    if (is_bound)
+        dsc_cli_note(cli, "warning: Slurm binds each task to its own GPU, as --gpus-per-task does. Where it also hides "
+                          "the others, NCCL cannot connect a node's ranks; ask for --gpus-per-node, or add "
+                          "--gpu-bind=none\n");
+    return DSC_OK;
+}
+
+/* Before rank 0 compiles for its own device, or writes that device's precision into the run. */
+static dsc_status open_devices_together(dsc_cli *cli) {
+    dsc_error why_no_gpu = {""};
+    DSC_TRY(dsc_agree_on_success(cli->world, "the choice of the target", dsc_cli_open_device(cli, true, &why_no_gpu),
+                                 cli->err));
+    DSC_TRY(dsc_cli_agree_on_target(cli, why_no_gpu.message));
+    return cli->device->target.kind == DSC_TARGET_CUDA ? warn_of_bound_gpus(cli) : DSC_OK;
+}
+
 dsc_status dsc_cli_join(dsc_cli *cli, dsc_spec_purpose purpose) {
     cli->spec_options = (dsc_spec_options){
         .purpose = purpose, .launched_ranks = dsc_launcher_size(), .most_local_ranks = DSC_MOST_LOCAL_RANKS};
@@ -43,17 +77,34 @@ dsc_status dsc_cli_join(dsc_cli *cli, dsc_spec_purpose purpose) {
     /* Even after an error, so that only one rank prints it. */
     DSC_TRY(dsc_world_join(status == DSC_OK ? cli->spec.parallel.comm_timeout : SECONDS_TO_SHARE_AN_ERROR, &cli->world,
                            cli->err));
-    if (status != DSC_OK || rank_count(cli) == 1) return status;
+    DSC_TRY(dsc_cli_agree_on_program(cli));
+    DSC_TRY(dsc_agree_on_success(cli->world, "the reading of the spec", status, cli->err));
+    DSC_TRY(dsc_cli_agree_on_spec(cli));
+    if (cli->world) DSC_TRY(open_devices_together(cli));
+    if (rank_count(cli) == 1) return DSC_OK;
     DSC_TRY(check_rereadable(cli, cli->operands.items, cli->operands.count));
     DSC_TRY(check_rereadable(cli, cli->val_data.items, cli->val_data.count));
     return check_rereadable(cli, cli->data.items, cli->data.count);
 }
 
-dsc_status dsc_cli_prepare(dsc_cli *cli, dsc_status (*prepare)(dsc_cli *cli, void *context), void *context) {
+/* The other ranks have not tried yet, so the fault may lie in this host's copy of a file. */
+static dsc_status name_first_host(const dsc_cli *cli, dsc_status status) {
+    for (int64_t rank = 1; status != DSC_OK && rank < dsc_world_size(cli->world); rank++) {
+        const char *first = dsc_world_host(cli->world, 0);
+        if (!strcmp(first, dsc_world_host(cli->world, rank))) continue;
+        dsc_error_append(cli->err, "\nthis was on %s, which goes before the other hosts", first);
+        break;
+    }
+    return status;
+}
+
+dsc_status dsc_cli_prepare(dsc_cli *cli, dsc_status (*prepare)(dsc_cli *cli, void *context), void *context,
+                           const char *const *weights) {
     const bool is_first = dsc_world_rank(cli->world) == 0;
-    if (is_first) DSC_TRY(prepare(cli, context));
+    if (is_first) DSC_TRY(name_first_host(cli, prepare(cli, context)));
     DSC_TRY(dsc_world_barrier(cli->world, "the compile", cli->err));
-    return is_first ? DSC_OK : prepare(cli, context);
+    DSC_TRY(dsc_agree_on_success(cli->world, "the compile", is_first ? DSC_OK : prepare(cli, context), cli->err));
+    return dsc_cli_agree_on_inputs(cli, *weights);
 }
 
 bool dsc_cli_is_parent(const dsc_cli *cli) {

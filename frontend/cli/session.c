@@ -8,22 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Leaves the device NULL for a GPU that is only built for. */
-static dsc_status open_device(dsc_cli *cli, bool to_run) {
-    const dsc_compile_spec *compile = &cli->spec.compile;
-    if (!compile->auto_target && compile->target == DSC_TARGET_CPU) return dsc_cpu_open(&cli->device, cli->err);
-    if (compile->arch && !to_run) return DSC_OK;
-    const dsc_status status = dsc_cuda_open(&cli->device, cli->err);
-    if (status == DSC_OK) return DSC_OK;
-    cli->device = NULL;
-    if (compile->auto_target) return dsc_cpu_open(&cli->device, cli->err);
-    return to_run ? status : DSC_OK;
-}
-
 dsc_status dsc_cli_choose_target(dsc_cli *cli, bool to_run) {
     dsc_compile_spec *compile = &cli->spec.compile;
     dsc_target *target = &cli->target;
-    DSC_TRY(open_device(cli, to_run));
+    if (!cli->world) DSC_TRY(dsc_cli_open_device(cli, to_run, NULL)); /* ranks open theirs as they join */
     *target = cli->device ? cli->device->target : (dsc_target){.kind = DSC_TARGET_CUDA, .arch = DSC_HOPPER_ARCH};
     if (compile->arch) snprintf(target->arch, sizeof target->arch, "%s", compile->arch);
     target->wgmma = compile->wgmma && !strcmp(target->arch, DSC_HOPPER_ARCH);

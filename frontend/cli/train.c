@@ -66,7 +66,7 @@ static dsc_status run_train(dsc_cli *cli) {
     DSC_TRY(dsc_cli_replace_removed_checkpoint(cli));
     DSC_TRY(dsc_cli_join(cli, DSC_TO_TRAIN));
     training t = {0};
-    dsc_status status = dsc_cli_prepare(cli, prepare, &t);
+    dsc_status status = dsc_cli_prepare(cli, prepare, &t, &t.weights);
     if (status == DSC_OK && !dsc_cli_is_parent(cli)) status = train(cli, &t);
     dsc_store_close(&t.replay);
     dsc_run_close(t.run); /* a parent leaves the lock to rank 0 */

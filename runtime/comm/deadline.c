@@ -17,6 +17,7 @@ static void give_up(int number) {
     (void)number;
     const ssize_t written = write(STDERR_FILENO, message, strlen(message));
     (void)written;
+    dsc_launcher_end_mpirun();
     _exit(DSC_FAILED);
 }
 

@@ -2,11 +2,13 @@
 
 #include "ir/support/file.h"
 #include "ir/support/numbers.h"
+#include "ir/support/process.h"
 #include "ir/support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <mpi.h>
 #include <omp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -17,29 +19,6 @@
 #include <unistd.h>
 
 enum { CANNOT_RUN = 127, SIGNALLED = 128 };
-
-/* Open MPI's mpirun, and srun. The size in a batch script's own environment has another name. */
-static const struct {
-    const char *size, *rank, *local_rank;
-} launchers[] = {
-    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"},
-    {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_LOCALID"},
-};
-
-static int64_t number_in(const char *variable) {
-    const char *text = getenv(variable);
-    return text ? dsc_max(strtoll(text, NULL, 10), 0) : 0;
-}
-
-static size_t own_launcher(void) {
-    size_t i = 0;
-    while (i + 1 < DSC_COUNT(launchers) && !getenv(launchers[i].size)) i++;
-    return i;
-}
-
-int64_t dsc_launcher_size(void) { return number_in(launchers[own_launcher()].size); }
-int64_t dsc_launcher_rank(void) { return number_in(launchers[own_launcher()].rank); }
-int64_t dsc_launcher_local_rank(void) { return number_in(launchers[own_launcher()].local_rank); }
 
 /* Variables that the user has set keep their values. */
 static const char *const defaults[][2] = {
@@ -54,6 +33,12 @@ static const char *const defaults[][2] = {
     {"OMPI_MCA_pml", "ob1"},
     {"OMPI_MCA_btl", "self,vader"},
     {"OMPI_MCA_osc", "sm"},
+    /* The same for Open MPI 5, whose launcher is PRRTE. */
+    {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+    {"PRTE_MCA_hwloc_default_binding_policy", "none"},
+    {"PRTE_MCA_prte_execute_quiet", "1"},
+    {"PRTE_MCA_plm", "^slurm,tm,lsf,pals"},
+    {"PRTE_MCA_ras", "^slurm,pbs,lsf,gridengine"},
 };
 
 /* mpirun would take a word such as ":" for its own, so the command travels in the environment, through a shell. */
@@ -61,7 +46,7 @@ static dsc_status prepare(dsc_arena *arena, int64_t ranks, char *const *argv, co
     char executable[PATH_MAX], threads[24];
     if (!realpath("/proc/self/exe", executable)) return dsc_fail(err, "cannot find this program: %s", strerror(errno));
     dsc_text text = {.arena = arena};
-    dsc_text_add(&text, "exec");
+    dsc_text_add(&text, "export " DSC_CHILD_VARIABLE "=1; exec");
     bool is_set = true;
     for (size_t i = 0; argv[i]; i++) {
         char name[48];
@@ -84,8 +69,34 @@ static dsc_status prepare(dsc_arena *arena, int64_t ranks, char *const *argv, co
     return is_set ? dsc_text_status(&text, err) : dsc_no_memory(err);
 }
 
+static bool is_open_mpi(dsc_arena *arena, const char *program) {
+    dsc_process_result result;
+    dsc_error ignored;
+    return program && !access(program, X_OK) &&
+           dsc_run_process(arena, (const char *const[]){program, "--version", NULL}, "", &result, &ignored) == DSC_OK &&
+           (strstr(result.output, "Open MPI") || strstr(result.output, "OpenRTE"));
+}
+
+/* Another MPI's mpirun may come first on PATH, or hold the name, as under Debian's alternatives. If none is Open MPI's,
+ * the first is tried, and the ranks say what is wrong with it. */
+static const char *find_mpirun(dsc_arena *arena) {
+#ifdef OPEN_MPI
+    static const char *const names[] = {"mpirun", "mpirun.openmpi"};
+    for (const char *folder = getenv("PATH"); folder && *folder; folder += *folder == ':') {
+        const int length = (int)strcspn(folder, ":");
+        for (size_t i = 0; length && i < DSC_COUNT(names); i++) {
+            const char *program = dsc_arena_printf(arena, "%.*s/%s", length, folder, names[i]);
+            if (is_open_mpi(arena, program)) return program;
+        }
+        folder += length;
+    }
+#endif
+    return "mpirun";
+}
+
 /* In a session of its own, mpirun does not get the terminal's SIGINT, on which it would kill the ranks. */
-static _Noreturn void become_mpirun(pid_t parent, const char *count, const char *script, const sigset_t *mask) {
+static _Noreturn void become_mpirun(pid_t parent, const char *program, const char *count, const char *script,
+                                    const sigset_t *mask) {
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) _exit(DSC_FAILED);
@@ -94,13 +105,13 @@ static _Noreturn void become_mpirun(pid_t parent, const char *count, const char 
     /* An empty PATH would mean the current folder. With none, the system's folders are searched. */
     const char *path = getenv("PATH");
     if (path && !*path) unsetenv("PATH");
-    execlp("mpirun", "mpirun", "-n", count, "/bin/sh", "-c", script, (char *)NULL);
+    execlp(program, program, "-n", count, "/bin/sh", "-c", script, (char *)NULL);
     _exit(CANNOT_RUN);
 }
 
 static volatile sig_atomic_t mpirun, has_forwarded;
 
-/* SIGUSR1 is a signal to stop that mpirun passes on. */
+/* mpirun passes SIGUSR1 on, and kills its ranks on most other signals. */
 static void forward(int number) {
     (void)number;
     has_forwarded = true;
@@ -116,7 +127,7 @@ static void reap_orphans(void) {
 }
 
 /* Gives mpirun's exit status as a shell would, or -1. */
-static int run_mpirun(int64_t ranks, const char *script) {
+static int run_mpirun(const char *program, int64_t ranks, const char *script) {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};
     struct sigaction former[DSC_COUNT(signals)];
     sigset_t stops, mask;
@@ -127,11 +138,12 @@ static int run_mpirun(int64_t ranks, const char *script) {
     sigprocmask(SIG_BLOCK, &stops, &mask);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t parent = getpid(), child = fork();
-    if (!child) become_mpirun(parent, count, script, &mask);
+    if (!child) become_mpirun(parent, program, count, script, &mask);
     mpirun = child, has_forwarded = false;
     for (size_t i = 0; i < DSC_COUNT(signals) && child > 0; i++) {
-        sigaction(signals[i], &(struct sigaction){.sa_handler = forward}, &former[i]);
-        if (signals[i] == SIGHUP && former[i].sa_handler == SIG_IGN) signal(SIGHUP, SIG_IGN); /* under nohup */
+        sigaction(signals[i], NULL, &former[i]);
+        const bool is_under_nohup = signals[i] == SIGHUP && former[i].sa_handler == SIG_IGN;
+        if (!is_under_nohup) sigaction(signals[i], &(struct sigaction){.sa_handler = forward}, NULL);
     }
     sigprocmask(SIG_SETMASK, &mask, NULL);
     if (child < 0) return -1;
@@ -165,11 +177,14 @@ dsc_status dsc_launch(int64_t ranks, char *const *argv, dsc_error *err) {
         return dsc_reject(err, DSC_NOWHERE,
                           "dsc starts at most %d ranks itself; start these %" PRId64 " with mpirun or srun",
                           DSC_MOST_LOCAL_RANKS, ranks);
+    /* A rank that took itself for a first process would start ranks in turn, without end. */
+    DSC_TRY(dsc_launcher_check(err));
+    if (getenv(DSC_CHILD_VARIABLE)) return dsc_fail(err, "a rank that dsc started cannot start ranks of its own");
     dsc_arena arena = {0};
     const char *script = NULL;
     dsc_status status = prepare(&arena, ranks, argv, &script, err);
     fflush(NULL);
-    if (status == DSC_OK) status = interpret(run_mpirun(ranks, script), err);
+    if (status == DSC_OK) status = interpret(run_mpirun(find_mpirun(&arena), ranks, script), err);
     dsc_arena_release(&arena);
     return status;
 }

@@ -1,20 +1,15 @@
-/* How ranks start: under mpirun or srun, or from dsc itself. Nothing here starts MPI. */
+/* How dsc starts local ranks itself, through mpirun. Nothing here starts MPI. */
 #ifndef DSC_RUNTIME_COMM_LAUNCH_H
 #define DSC_RUNTIME_COMM_LAUNCH_H
 
-#include "ir/support/error.h"
+#include "runtime/comm/launcher.h"
 
 enum { DSC_MOST_LOCAL_RANKS = 64 };
 
 #define DSC_TERMINAL_VARIABLE "DSC_RANK_TERMINAL" /* how dsc_launch tells its ranks where its stderr is */
 
-/* What the launcher of this process says. With no launcher, all are 0. */
-int64_t dsc_launcher_size(void);
-int64_t dsc_launcher_rank(void);
-int64_t dsc_launcher_local_rank(void); /* among the ranks on this machine */
-
 /* Runs this executable as `ranks` local ranks, with the arguments argv[1] up to NULL, and gives their exit status. The
- * message is "" if they have printed their own. SIGINT, SIGTERM and SIGUSR1 reach them as SIGUSR1, and they end if this
+ * message is "" if they have printed their own. The signals that stop a run reach them as SIGUSR1, and they end if this
  * process does. More than DSC_MOST_LOCAL_RANKS is bad input. */
 dsc_status dsc_launch(int64_t ranks, char *const *argv, dsc_error *err);
 

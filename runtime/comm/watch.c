@@ -29,9 +29,9 @@ dsc_identity dsc_own_identity(void) {
     FILE *boot = fopen("/proc/sys/kernel/random/boot_id", "re");
     const bool known = boot && fgets(place.boot, sizeof place.boot, boot) && !stat("/proc/self/ns/pid", &namespace);
     if (boot) fclose(boot);
-    if (!known) return (dsc_identity){0};
+    if (!known) return (dsc_identity){.protocol = DSC_PROTOCOL};
     place.namespace = namespace.st_ino;
-    return (dsc_identity){dsc_hash_bytes(DSC_HASH_START, &place, sizeof place).low, (uint64_t)getpid()};
+    return (dsc_identity){dsc_hash_bytes(DSC_HASH_START, &place, sizeof place).low, (uint32_t)getpid(), DSC_PROTOCOL};
 }
 
 /* Never waits, since the receiver may be the one that is lost. */

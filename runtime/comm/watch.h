@@ -18,14 +18,21 @@ typedef struct {
 } dsc_verdict;
 
 typedef struct {
-    uint64_t machine, process; /* process ids mean the same wherever `machine` is equal */
+    uint64_t machine; /* process ids mean the same wherever this is equal */
+    uint32_t process;
+    uint32_t protocol; /* DSC_PROTOCOL. The first release has 0 here */
 } dsc_identity;
+
+/* Raise it when the exchanges change that come before the ranks have compared their executables. */
+enum { DSC_PROTOCOL = 1 };
+enum { DSC_HOST_NAME_SIZE = 72 };
 
 struct dsc_world {
     int rank, size;
     double timeout;
     MPI_Comm work, notices, farewell;
     dsc_identity *identities;
+    char (*hosts)[DSC_HOST_NAME_SIZE];
     bool *answered; /* the roll call */
     dsc_verdict verdict;
     bool is_abandoned; /* this rank has left without MPI_Finalize */

@@ -29,6 +29,8 @@ int __lsan_is_turned_off(void) { return only_world.size > 0; }
 int64_t dsc_world_rank(const dsc_world *world) { return world ? world->rank : 0; }
 int64_t dsc_world_size(const dsc_world *world) { return world ? world->size : 1; }
 
+const char *dsc_world_host(const dsc_world *world, int64_t rank) { return world->hosts[rank]; }
+
 static bool is_done(MPI_Request *request) {
     int done;
     MPI_Test(request, &done, MPI_STATUS_IGNORE);
@@ -129,7 +131,8 @@ static dsc_status connect_ranks(dsc_world *world, dsc_error *err) {
     world->identities = calloc((size_t)world->size, sizeof *world->identities);
     world->answered = calloc((size_t)world->size, sizeof *world->answered);
     world->staging = malloc(STAGING_BYTES);
-    if (!world->identities || !world->answered || !world->staging) return dsc_no_memory(err);
+    world->hosts = calloc((size_t)world->size, sizeof *world->hosts);
+    if (!world->hosts || !world->identities || !world->answered || !world->staging) return dsc_no_memory(err);
     MPI_Comm_dup(MPI_COMM_WORLD, &world->work);
     MPI_Comm_dup(MPI_COMM_WORLD, &world->notices);
     MPI_Comm_dup(MPI_COMM_WORLD, &world->farewell);
@@ -138,15 +141,33 @@ static dsc_status connect_ranks(dsc_world *world, dsc_error *err) {
     return DSC_OK;
 }
 
+/* A dsc of another protocol would not take part in this exchange, nor in any that could name its host. */
+static dsc_status exchange_hosts(dsc_world *world, dsc_error *err) {
+    char host[DSC_HOST_NAME_SIZE] = "";
+    gethostname(host, sizeof host - 1);
+    for (int rank = 0; rank < world->size; rank++)
+        if (world->identities[rank].protocol != DSC_PROTOCOL)
+            return dsc_reject(
+                err, DSC_NOWHERE, "the ranks disagree on dsc's version: rank %d runs %s one than rank %d on %s", rank,
+                world->identities[rank].protocol < DSC_PROTOCOL ? "an older" : "a newer", world->rank, host);
+    MPI_Allgather(host, sizeof host, MPI_CHAR, world->hosts, sizeof host, MPI_CHAR, world->work);
+    return DSC_OK;
+}
+
 dsc_status dsc_world_join(double timeout_seconds, dsc_world **world, dsc_error *err) {
     *world = NULL;
+    DSC_TRY(dsc_launcher_check(err));
     if (dsc_launcher_size() <= 1) return DSC_OK;
+    dsc_launcher_find_mpirun();
     take_terminal();
     only_world = (dsc_world){.timeout = timeout_seconds, .missing = DSC_NO_RANK};
     dsc_deadline_set(timeout_seconds, "starting MPI");
-    const dsc_status status = connect_ranks(&only_world, err);
+    dsc_status status = connect_ranks(&only_world, err);
+    if (status == DSC_OK) {
+        *world = &only_world;
+        status = exchange_hosts(*world, err);
+    }
     dsc_deadline_clear();
-    if (status == DSC_OK) *world = &only_world;
     return status;
 }
 
@@ -180,6 +201,7 @@ dsc_status dsc_world_leave(dsc_world *world, dsc_status status, dsc_error *err) 
     dsc_error lost;
     if ((has_failed && is_lost(world)) || !agree_on_ending(world, &agreed, has_failed ? &lost : err)) {
         world->is_abandoned = true;
+        dsc_launcher_end_mpirun();
         return is_own ? status : DSC_FAILED;
     }
     dsc_deadline_set(world->timeout, "ending MPI");

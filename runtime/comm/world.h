@@ -10,7 +10,8 @@
 
 typedef struct dsc_world dsc_world;
 
-/* Joins the ranks that a launcher started; gives NULL if dsc_launcher_size() is at most 1. Once for each process. */
+/* Joins the ranks that a launcher started; gives NULL if dsc_launcher_size() is at most 1. Once for each process.
+ * A world that it gives must be left, even if it fails. */
 dsc_status dsc_world_join(double timeout_seconds, dsc_world **world, dsc_error *err);
 /* Every rank ends with this, after destroying its executors, and exits with what it gives. A rank that passes a failure
  * ends the others' waits with it, so no rank need agree on an error first. DSC_STOPPED does need agreeing on. Unless a
@@ -22,6 +23,7 @@ void dsc_world_linger(dsc_world *world);
 
 int64_t dsc_world_rank(const dsc_world *world);
 int64_t dsc_world_size(const dsc_world *world);
+const char *dsc_world_host(const dsc_world *world, int64_t rank); /* its name; this one needs a world */
 
 dsc_status dsc_world_barrier(dsc_world *world, const char *operation, dsc_error *err);
 /* Every rank gets the bytes of rank `root`. */

@@ -59,7 +59,8 @@ dsc_cu_result cuInit(unsigned flags) {
 }
 
 dsc_cu_result cuDriverGetVersion(int *version) {
-    *version = 13000;
+    const char *given = getenv("DSC_STAND_IN_DRIVER_VERSION");
+    *version = given ? (int)strtol(given, NULL, 10) : 13000;
     return DSC_CUDA_SUCCESS;
 }
 
