@@ -13,8 +13,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* Files are written here, and then move up. Whatever a killed command left here goes when it is run again. */
-#define UNFINISHED "unfinished.tmp"
+/* Files are written in a temporary folder of this name, and then move up. One that a kill left goes the next time. */
+#define UNFINISHED "unfinished"
 
 typedef struct {
     dsc_arena *arena;
@@ -65,12 +65,14 @@ static dsc_status publish(const job *j, const char *unfinished) {
 }
 
 static dsc_status fill_folder(const job *j, int descriptor) {
-    const char *folder = j->conversion->folder, *unfinished = dsc_arena_printf(j->arena, "%s/" UNFINISHED, folder);
-    if (!unfinished) return dsc_no_memory(j->err);
+    const char *folder = j->conversion->folder, *stem = dsc_arena_printf(j->arena, "%s/" UNFINISHED, folder);
+    if (!stem) return dsc_no_memory(j->err);
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) /* some file systems have no locks */
         return dsc_reject(j->err, DSC_IN_FILE(folder), "another command is writing this folder");
     DSC_TRY(check_no_model(j, folder));
-    dsc_remove_tree(unfinished);
+    dsc_remove_leftovers(stem);
+    char unfinished[PATH_MAX];
+    DSC_TRY(dsc_temporary_name(stem, unfinished, j->err));
     dsc_status status = write_files(j, unfinished);
     if (status == DSC_OK) status = publish(j, unfinished);
     dsc_remove_tree(unfinished);

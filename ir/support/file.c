@@ -4,6 +4,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,14 +37,55 @@ static dsc_status cannot_write(const char *path, int cause, dsc_error *err) {
     return dsc_fail(err, "cannot write %s: %s", path, strerror(cause));
 }
 
+dsc_status dsc_temporary_name(const char *path, char name[PATH_MAX], dsc_error *err) {
+    unsigned long long unique = 0; /* process ids repeat across the machines that share a folder */
+    if (getrandom(&unique, sizeof unique, 0) < 0) return cannot_write(path, errno, err);
+    const bool fits = snprintf(name, PATH_MAX, "%s.%016llx.tmp", path, unique) < PATH_MAX;
+    return fits ? DSC_OK : cannot_write(path, ENAMETOOLONG, err);
+}
+
+void dsc_retire_tree(const char *path, const char *stem) {
+    char name[PATH_MAX];
+    if (dsc_temporary_name(stem, name, &(dsc_error){""}) != DSC_OK) return;
+    if (rename(path, name) == 0) dsc_remove_tree(name);
+}
+
+void dsc_remove_leftovers(const char *stem) {
+    dsc_arena scratch = {0};
+    dsc_names names = {0};
+    const char *folder = dsc_folder_of(&scratch, stem), *start = basename(stem);
+    if (folder) dsc_list_folder(&scratch, folder, &names, &(dsc_error){""});
+    for (size_t i = 0; i < names.count; i++) {
+        if (strncmp(names.items[i], start, strlen(start)) != 0) continue;
+        const char *suffix = names.items[i] + strlen(start); /* earlier releases put no random part in it */
+        if (fnmatch("?(.+([0-9a-f])).tmp", suffix, FNM_EXTMATCH) != 0) continue;
+        const char *path = dsc_arena_printf(&scratch, "%s%s", stem, suffix);
+        if (path) dsc_retire_tree(path, stem);
+    }
+    dsc_arena_release(&scratch);
+}
+
+static void refresh_folder(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor >= 0) close(descriptor);
+}
+
+void dsc_refresh_lookups(const char *path) {
+    char partial[PATH_MAX];
+    const size_t length = strlen(path);
+    if (*path != '/') refresh_folder(".");
+    for (size_t end = 1; end <= length && end < sizeof partial; end++) {
+        if (path[end] != '/' && path[end] != '\0') continue;
+        snprintf(partial, end + 1, "%s", path);
+        refresh_folder(partial);
+    }
+}
+
 dsc_status dsc_draft_open(dsc_draft *draft, const char *path, dsc_error *err) {
     char target[PATH_MAX]; /* of a link, which renaming would replace */
     struct stat existing;
     if (lstat(path, &existing) == 0 && S_ISLNK(existing.st_mode) && realpath(path, target)) path = target;
-    unsigned long long unique = 0; /* process ids repeat across the machines that share a folder */
-    if (getrandom(&unique, sizeof unique, 0) < 0) return cannot_write(path, errno, err);
-    if (snprintf(draft->temporary, PATH_MAX, "%s.%llx.tmp", path, unique) >= PATH_MAX)
-        return cannot_write(path, ENAMETOOLONG, err);
+    DSC_TRY(dsc_temporary_name(path, draft->temporary, err));
     snprintf(draft->path, PATH_MAX, "%s", path);
     if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) /* renaming would replace the device or pipe */
         return dsc_reject(err, DSC_IN_FILE(path), "cannot be written: it exists and is not a regular file");
@@ -101,7 +144,8 @@ const char *dsc_folder_of(dsc_arena *arena, const char *path) {
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
-    return remove(path);
+    remove(path); /* NFS keeps a file that is open, which need not keep the rest */
+    return 0;
 }
 
 void dsc_remove_tree(const char *path) { nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS); }

@@ -16,6 +16,16 @@ typedef struct {
 dsc_status dsc_read_file(dsc_arena *arena, const char *path, size_t limit, dsc_bytes *contents, dsc_error *err);
 dsc_bytes dsc_without_bom(dsc_bytes text);
 
+/* `path`.<64 random bits>.tmp. No name is used twice, so no host can have cached what it led to before. */
+dsc_status dsc_temporary_name(const char *path, char name[PATH_MAX], dsc_error *err);
+/* Gives it a temporary name of `stem` first, so that nobody sees or publishes it half removed. */
+void dsc_retire_tree(const char *path, const char *stem);
+/* Retires all that has a temporary name of `stem`. The caller holds a lock that keeps other writers out. */
+void dsc_remove_leftovers(const char *stem);
+/* NFS caches what a name leads to, or that it is missing, for up to a minute. This opens each folder along the path,
+ * which makes the client ask the server whether that folder has changed. */
+void dsc_refresh_lookups(const char *path);
+
 /* Written under a temporary name. Write errors show when it is published. */
 typedef struct {
     FILE *stream;

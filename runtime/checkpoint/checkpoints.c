@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/checkpoints.h"
 
+#include "runtime/checkpoint/checksum.h"
 #include "runtime/checkpoint/retention.h"
 #include "runtime/checkpoint/weights.h"
 
@@ -12,6 +13,8 @@
 #include <unistd.h>
 
 #define PREFIX "step-"
+/* A checkpoint has a temporary name of this while it is written or removed. */
+#define UNFINISHED DSC_CHECKPOINTS "/unfinished"
 
 static int is_checkpoint_name(const struct dirent *entry) {
     if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) != 0) return false;
@@ -23,6 +26,7 @@ dsc_status dsc_list_checkpoints(dsc_arena *arena, const char *run_folder, dsc_pa
     *newest_first = (dsc_paths){0};
     const char *folder = dsc_arena_printf(arena, "%s/" DSC_CHECKPOINTS, run_folder);
     if (!folder) return dsc_no_memory(err);
+    dsc_refresh_lookups(folder);
     struct dirent **entries;
     int count = scandir(folder, &entries, is_checkpoint_name, versionsort);
     if (count < 0) return errno == ENOENT ? DSC_OK : dsc_reject(err, DSC_IN_FILE(folder), "%s", strerror(errno));
@@ -61,37 +65,57 @@ void dsc_sync_folder(const char *path) {
 }
 
 static bool unfinished_path(const char *run_folder, char path[PATH_MAX]) {
-    return snprintf(path, PATH_MAX, "%s/" DSC_UNFINISHED, run_folder) < PATH_MAX;
+    return snprintf(path, PATH_MAX, "%s/" UNFINISHED, run_folder) < PATH_MAX;
 }
 
 void dsc_checkpoint_drop(const char *run_folder) {
     char path[PATH_MAX];
-    if (unfinished_path(run_folder, path)) dsc_remove_tree(path);
+    if (unfinished_path(run_folder, path)) dsc_remove_leftovers(path);
 }
 
-dsc_status dsc_checkpoint_begin(const char *run_folder, dsc_error *err) {
+dsc_status dsc_checkpoint_begin(const char *run_folder, char unfinished[PATH_MAX], dsc_error *err) {
     char path[PATH_MAX];
     if (!unfinished_path(run_folder, path))
         return dsc_reject(err, DSC_IN_FILE(run_folder), "%s", strerror(ENAMETOOLONG));
-    dsc_remove_tree(path);
-    return dsc_make_folders(path, err);
+    dsc_remove_leftovers(path);
+    DSC_TRY(dsc_temporary_name(path, unfinished, err));
+    return dsc_make_folders(unfinished, err);
 }
 
-static dsc_status publish(dsc_arena *arena, const dsc_run_options *run, const dsc_manifest *manifest, dsc_error *err) {
+static dsc_status add_file(dsc_arena *arena, const char *folder, const char *name, dsc_bytes text, dsc_error *err) {
+    const char *path = dsc_arena_printf(arena, "%s/%s", folder, name);
+    if (!path) return dsc_no_memory(err);
+    uint32_t crc = 0;
+    DSC_TRY(dsc_write_file(path, text, DSC_DURABLE, err));
+    DSC_TRY(dsc_read_back(path, (int64_t)text.size, NULL, &crc, err));
+    return dsc_check_read_back(path, crc, dsc_crc(0, text), err);
+}
+
+/* Reading a manifest checks its own checksum. */
+static dsc_status add_manifest(dsc_arena *arena, const char *folder, const dsc_manifest *manifest, dsc_error *err) {
+    const char *path = dsc_arena_printf(arena, "%s/" DSC_MANIFEST_FILE, folder);
+    if (!path) return dsc_no_memory(err);
+    DSC_TRY(dsc_manifest_write(arena, folder, manifest, err));
+    dsc_drop_cached_pages(path);
+    dsc_manifest read;
+    dsc_error cause;
+    if (dsc_manifest_read(arena, folder, &read, &cause) == DSC_OK) return DSC_OK;
+    return dsc_fail(err, "%s was damaged on its way to the disk: %s", path, cause.message);
+}
+
+static dsc_status publish(dsc_arena *arena, const dsc_run_options *run, const char *unfinished,
+                          const dsc_manifest *manifest, dsc_error *err) {
     const char *folder = dsc_arena_printf(arena, "%s/" DSC_CHECKPOINTS, run->folder);
-    const char *unfinished = dsc_arena_printf(arena, "%s/" DSC_UNFINISHED, run->folder);
-    if (!folder || !unfinished) return dsc_no_memory(err);
-    const char *spec = dsc_arena_printf(arena, "%s/" DSC_RUN_SPEC, unfinished);
+    const char *stem = dsc_arena_printf(arena, "%s/" UNFINISHED, run->folder);
+    if (!folder || !stem) return dsc_no_memory(err);
     const char *published = dsc_arena_printf(arena, "%s/" PREFIX "%" PRId64, folder, manifest->position.step);
-    if (!spec || !published) return dsc_no_memory(err);
-    DSC_TRY(dsc_save_tokenizer(unfinished, run->tokenizer_text, err));
-    for (size_t i = 0; i < run->companion_count; i++) {
-        const char *path = dsc_arena_printf(arena, "%s/%s", unfinished, run->companions[i].name);
-        DSC_TRY(path ? dsc_write_file(path, run->companions[i].text, DSC_DURABLE, err) : dsc_no_memory(err));
-    }
-    DSC_TRY(dsc_write_file(spec, run->spec_text, DSC_DURABLE, err));
+    if (!published) return dsc_no_memory(err);
+    if (run->tokenizer_text.size) DSC_TRY(add_file(arena, unfinished, DSC_TOKENIZER_FILE, run->tokenizer_text, err));
+    for (size_t i = 0; i < run->companion_count; i++)
+        DSC_TRY(add_file(arena, unfinished, run->companions[i].name, run->companions[i].text, err));
+    DSC_TRY(add_file(arena, unfinished, DSC_RUN_SPEC, run->spec_text, err));
     DSC_TRY(dsc_mark_milestone(arena, run, manifest->position.step, unfinished, err));
-    DSC_TRY(dsc_manifest_write(arena, unfinished, manifest, err));
+    DSC_TRY(add_manifest(arena, unfinished, manifest, err));
     dsc_sync_folder(unfinished);
     if (rename(unfinished, published) != 0) return dsc_fail(err, "cannot write %s: %s", published, strerror(errno));
     dsc_sync_folder(folder);
@@ -100,14 +124,14 @@ static dsc_status publish(dsc_arena *arena, const dsc_run_options *run, const ds
     dsc_paths paths;
     DSC_TRY(dsc_list_checkpoints(arena, run->folder, &paths, err));
     DSC_TRY(dsc_select_expired(arena, run->keep_checkpoints, paths.items, &paths.count, err));
-    for (size_t i = 0; i < paths.count; i++)
-        if (rename(paths.items[i], unfinished) == 0) dsc_remove_tree(unfinished);
+    for (size_t i = 0; i < paths.count; i++) dsc_retire_tree(paths.items[i], stem);
     return DSC_OK;
 }
 
-dsc_status dsc_checkpoint_publish(const dsc_run_options *run, const dsc_manifest *manifest, dsc_error *err) {
+dsc_status dsc_checkpoint_publish(const dsc_run_options *run, const char *unfinished, const dsc_manifest *manifest,
+                                  dsc_error *err) {
     dsc_arena scratch = {0};
-    const dsc_status status = publish(&scratch, run, manifest, err);
+    const dsc_status status = publish(&scratch, run, unfinished, manifest, err);
     dsc_arena_release(&scratch);
     return status;
 }

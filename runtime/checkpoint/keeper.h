@@ -1,7 +1,8 @@
 /* Keeps a run's state: loads it, averages its weights and saves it. All ranks make the same calls.
  *
- * In a save each rank writes its portions into one unfinished folder. Once all have, rank 0 publishes that. In the
- * background both happen on a thread, and the ranks compare notes between steps. */
+ * In a save the ranks write their portions into one unfinished folder, finish the pages that they share, and read the
+ * files back. Then rank 0 publishes the folder. No rank begins a phase until all have ended the one before. In the
+ * background each phase runs on a thread, and the ranks compare notes between steps. */
 #ifndef DSC_RUNTIME_CHECKPOINT_KEEPER_H
 #define DSC_RUNTIME_CHECKPOINT_KEEPER_H
 

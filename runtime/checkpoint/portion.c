@@ -4,11 +4,7 @@
 #include "runtime/checkpoint/checksum.h"
 #include "runtime/elements.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <string.h>
-#include <unistd.h>
 
 static int64_t element_bytes(const dsc_part *part) { return dsc_dtype_bytes(part->piece.type.dtype); }
 
@@ -50,23 +46,9 @@ typedef struct {
     const dsc_portion *portion;
     const char *copy; /* moves on with each write */
     dsc_executor *executor;
-    const char *path;
-    int file;
+    dsc_shared_file *file;
     uint32_t crc;
 } writing;
-
-static dsc_status cannot_write(const writing *w, dsc_error *err) {
-    return dsc_fail(err, "cannot write %s: %s", w->path, strerror(errno));
-}
-
-static dsc_status write_at(const writing *w, dsc_bytes bytes, int64_t at, dsc_error *err) {
-    for (size_t done = 0; done < bytes.size;) {
-        const ssize_t written = pwrite(w->file, bytes.data + done, bytes.size - done, at + (int64_t)done);
-        if (written < 0) return cannot_write(w, err);
-        done += (size_t)written;
-    }
-    return DSC_OK;
-}
 
 static bool all_finite(dsc_dtype dtype, const void *raw, int64_t count) {
     float values[DSC_CHUNK];
@@ -89,7 +71,7 @@ static dsc_status write_part(writing *w, const dsc_part *part, dsc_error *err) {
             DSC_TRY(read_part(w->executor, part, done, count, raw, err));
         if (!all_finite(part->piece.type.dtype, bytes.data, count))
             return dsc_fail(err, "'%s' is not finite, so it was not saved", part->piece.name);
-        DSC_TRY(write_at(w, bytes, at, err));
+        DSC_TRY(dsc_shared_file_write(w->file, bytes, at, err));
         crc = dsc_crc(crc, bytes);
         at += (int64_t)bytes.size;
     }
@@ -100,19 +82,17 @@ static dsc_status write_part(writing *w, const dsc_part *part, dsc_error *err) {
 static dsc_status write_parts(writing *w, dsc_error *err) {
     const dsc_portion *portion = w->portion;
     if (portion->has_header) {
-        DSC_TRY(write_at(w, portion->header, 0, err));
+        DSC_TRY(dsc_shared_file_write(w->file, portion->header, 0, err));
         w->crc = dsc_crc_in_file(dsc_crc(0, portion->header), portion->file_bytes - (int64_t)portion->header.size);
     }
     for (size_t i = 0; i < portion->parts.count; i++) DSC_TRY(write_part(w, &portion->parts.items[i], err));
-    return fsync(w->file) == 0 ? DSC_OK : cannot_write(w, err);
+    return dsc_shared_file_flush(w->file, err);
 }
 
-dsc_status dsc_write_portion(const dsc_portion *portion, const void *copy, dsc_executor *executor, const char *path,
-                             uint32_t *crc, dsc_error *err) {
-    writing w = {portion, copy, executor, path, open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666), 0};
-    if (w.file < 0) return cannot_write(&w, err);
-    dsc_status status = write_parts(&w, err);
-    if (close(w.file) != 0 && status == DSC_OK) status = cannot_write(&w, err);
+dsc_status dsc_write_portion(const dsc_portion *portion, const void *copy, dsc_executor *executor,
+                             dsc_shared_file *file, uint32_t *crc, dsc_error *err) {
+    writing w = {portion, copy, executor, file, 0};
+    const dsc_status status = write_parts(&w, err);
     *crc = w.crc;
     return status;
 }

@@ -37,6 +37,7 @@ dsc_status dsc_read_rollbacks(dsc_arena *arena, const char *run_folder, dsc_roll
     *rollbacks = (dsc_rollbacks){0};
     const char *path = dsc_arena_printf(arena, "%s/" DSC_ROLLBACKS_FILE, run_folder);
     if (!path) return dsc_no_memory(err);
+    dsc_refresh_lookups(run_folder);
     if (!dsc_exists(path)) return DSC_OK;
     json_t *document;
     DSC_TRY(dsc_json_read_versioned(path, format, &document, err));

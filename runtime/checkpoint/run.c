@@ -38,7 +38,10 @@ static bool holds(const char *folder, const char *name) {
     return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX && dsc_exists(path);
 }
 
-bool dsc_is_run_folder(const char *path) { return holds(path, MARKER); }
+bool dsc_is_run_folder(const char *path) {
+    dsc_refresh_lookups(path); /* another host may just have made it */
+    return holds(path, MARKER);
+}
 
 bool dsc_is_file_of_run(const char *folder, const char *name) {
     static const char *const own[] = {MARKER,         DSC_RUN_SPEC,    DSC_TOKENIZER_FILE, DSC_METRICS_FILE,
@@ -159,9 +162,11 @@ int64_t dsc_run_saved_step(const dsc_run *run) {
 }
 
 static dsc_status check_same_folder(const dsc_run *run, dsc_world *world, dsc_error *err) {
-    int64_t step = run->position.step;
-    DSC_TRY(dsc_world_broadcast(world, "the start of the run", 0, &step, sizeof step, err));
-    if (step == run->position.step && dsc_is_run_folder(run->options.folder)) return DSC_OK;
+    /* After a rollback, another checkpoint may have had the same step. */
+    const int64_t own[] = {run->position.step, run->start.manifest.files[DSC_STATE_MODEL].crc};
+    int64_t first[] = {own[0], own[1]};
+    DSC_TRY(dsc_world_broadcast(world, "the start of the run", 0, first, sizeof first, err));
+    if (!memcmp(first, own, sizeof own) && dsc_is_run_folder(run->options.folder)) return DSC_OK;
     return dsc_reject(err, DSC_IN_FILE(run->options.folder),
                       "rank %" PRId64 " does not see what rank 0 sees here; all ranks must share this folder",
                       dsc_world_rank(world));

@@ -71,6 +71,7 @@ static dsc_status open_folder(dsc_store *store, const char *folder, dsc_error *e
 
 dsc_status dsc_store_open(dsc_store *store, const char *path, dsc_error *err) {
     *store = (dsc_store){.path = path, .names.arena = &store->arena};
+    dsc_refresh_lookups(path);
     return dsc_is_folder(path) ? open_folder(store, path, err) : add_file(store, path, err);
 }
 

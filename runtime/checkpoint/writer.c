@@ -3,21 +3,14 @@
 #include "ir/support/numbers.h"
 #include "runtime/elements.h"
 
-#include <errno.h>
-#include <string.h>
-
-static dsc_status cannot_write(const dsc_writer *writer, dsc_error *err) {
-    return dsc_fail(err, "cannot write %s: %s", writer->draft.path, strerror(errno));
-}
-
-static dsc_status join_draft(dsc_writer *writer, const char *path, dsc_error *err) {
+static dsc_status join_draft(dsc_writer *writer, const char *path, dsc_bytes header, dsc_error *err) {
     dsc_draft *draft = &writer->draft;
     DSC_TRY(
         dsc_world_broadcast(writer->world, "the start of a file", 0, draft->temporary, sizeof draft->temporary, err));
-    if (draft->stream) return DSC_OK;
-    snprintf(draft->path, sizeof draft->path, "%s", path);
-    draft->stream = fopen(draft->temporary, "r+be");
-    return draft->stream ? DSC_OK : cannot_write(writer, err);
+    DSC_TRY(dsc_shared_file_open(&writer->file, writer->world, draft->temporary, err));
+    if (!draft->stream) snprintf(draft->path, sizeof draft->path, "%s", path);
+    writer->file.name = draft->path;
+    return draft->stream ? dsc_shared_file_write(&writer->file, header, 0, err) : DSC_OK;
 }
 
 dsc_status dsc_writer_open(dsc_writer *writer, dsc_world *world, dsc_pieces *pieces, const char *path, dsc_error *err) {
@@ -27,35 +20,36 @@ dsc_status dsc_writer_open(dsc_writer *writer, dsc_world *world, dsc_pieces *pie
     dsc_status status = dsc_lay_out_pieces(&scratch, pieces, &header, err);
     *writer = (dsc_writer){.world = world, .data_start = (int64_t)header.size};
     if (status == DSC_OK && !dsc_world_rank(world)) status = dsc_draft_open(&writer->draft, path, err);
-    if (writer->draft.stream) fwrite(header.data, 1, header.size, writer->draft.stream);
+    if (status == DSC_OK) status = join_draft(writer, path, header, err);
     dsc_arena_release(&scratch);
-    return status == DSC_OK ? join_draft(writer, path, err) : status;
+    return status;
 }
 
 dsc_status dsc_writer_copy(dsc_writer *writer, dsc_executor *executor, const dsc_piece *piece, int64_t from, int64_t at,
                            int64_t count, dsc_error *err) {
     const int64_t size = sizeof(float);
-    bool written = fseeko(writer->draft.stream, writer->data_start + piece->offset + at * size, SEEK_SET) == 0;
+    const int64_t start = writer->data_start + piece->offset + at * size;
     float values[DSC_CHUNK];
-    for (int64_t done = 0; written && done < count; done += DSC_CHUNK) {
+    for (int64_t done = 0; done < count; done += DSC_CHUNK) {
         const int64_t part = dsc_min(DSC_CHUNK, count - done);
         DSC_TRY(dsc_executor_read_floats(executor, piece->tensor, piece->first + from + done, part, values, err));
-        written = fwrite(values, (size_t)size, (size_t)part, writer->draft.stream) == (size_t)part;
+        const dsc_bytes bytes = {(const char *)values, (size_t)(part * size)};
+        DSC_TRY(dsc_shared_file_write(&writer->file, bytes, start + done * size, err));
     }
-    return written ? DSC_OK : cannot_write(writer, err);
+    return DSC_OK;
 }
 
-static dsc_status finish_part(dsc_writer *writer, dsc_error *err) {
-    FILE *stream = writer->draft.stream;
-    writer->draft.stream = NULL;
-    return fclose(stream) == 0 ? DSC_OK : cannot_write(writer, err);
+static dsc_status finish_together(dsc_writer *writer, dsc_error *err) {
+    DSC_TRY(dsc_shared_file_flush(&writer->file, err));
+    DSC_TRY(dsc_shared_file_exchange(&writer->file, err));
+    DSC_TRY(dsc_shared_file_finish(&writer->file, err));
+    return dsc_world_barrier(writer->world, "the end of a file", err);
 }
 
 dsc_status dsc_writer_close(dsc_writer *writer, dsc_status status, dsc_error *err) {
-    const bool is_first = dsc_world_rank(writer->world) == 0;
-    if (status == DSC_OK && !is_first) status = finish_part(writer, err);
-    if (status == DSC_OK) status = dsc_world_barrier(writer->world, "the end of a file", err);
-    if (status == DSC_OK && is_first) return dsc_draft_publish(&writer->draft, 0, err);
+    if (status == DSC_OK) status = finish_together(writer, err);
+    dsc_shared_file_close(&writer->file);
+    if (status == DSC_OK && writer->draft.stream) return dsc_draft_publish(&writer->draft, 0, err);
     dsc_draft_discard(&writer->draft);
     return status;
 }

@@ -4,6 +4,7 @@
 #define DSC_RUNTIME_CHECKPOINT_WRITER_H
 
 #include "runtime/checkpoint/pieces.h"
+#include "runtime/checkpoint/shared_file.h"
 #include "runtime/executor.h"
 
 dsc_status dsc_write_tensors(dsc_executor *executor, dsc_tensor_filter *wanted, const char *path, dsc_error *err);
@@ -11,7 +12,8 @@ dsc_status dsc_write_tensors(dsc_executor *executor, dsc_tensor_filter *wanted, 
 /* The parts of that, for tensors that arrive over several runs. Start from a zeroed writer. */
 typedef struct {
     dsc_world *world;
-    dsc_draft draft;
+    dsc_draft draft; /* rank 0's */
+    dsc_shared_file file;
     int64_t data_start;
 } dsc_writer;
 

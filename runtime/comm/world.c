@@ -98,6 +98,47 @@ dsc_status dsc_world_xor(dsc_world *world, const char *operation, uint64_t *valu
     return in_pieces(world, operation, XOR, 0, (char *)values, (char *)values, count * sizeof *values, err);
 }
 
+/* MPI may still use these after a wait has failed, so only an exchange that has succeeded frees them. */
+static struct {
+    int *counts;
+    char *bytes;
+} in_flight;
+
+dsc_status dsc_world_exchange(dsc_world *world, const char *operation, const dsc_text *outgoing, dsc_arena *arena,
+                              dsc_bytes *incoming, dsc_error *err) {
+    *incoming = (dsc_bytes){outgoing->data, outgoing->length};
+    if (!world) return DSC_OK;
+    DSC_TRY(dsc_watch(world, operation, err));
+    const size_t ranks = (size_t)world->size;
+    if (!(in_flight.counts = calloc(4 * ranks, sizeof(int)))) return dsc_no_memory(err);
+    int *sent = in_flight.counts, *sent_at = sent + ranks, *received = sent_at + ranks, *received_at = received + ranks;
+    for (size_t r = 0; r < ranks; r++) sent[r] = (int)dsc_min((int64_t)outgoing[r].length, INT_MAX);
+    MPI_Request request;
+    MPI_Ialltoall(sent, 1, MPI_INT, received, 1, MPI_INT, world->work, &request);
+    DSC_TRY(await(world, request, operation, DSC_NO_RANK, err));
+
+    size_t sent_bytes = 0, received_bytes = 0;
+    for (size_t r = 0; r < ranks; r++) {
+        sent_at[r] = (int)sent_bytes;
+        received_at[r] = (int)received_bytes;
+        sent_bytes += (size_t)sent[r];
+        received_bytes += (size_t)received[r];
+        if (sent_bytes >= INT_MAX || received_bytes >= INT_MAX)
+            return dsc_fail(err, "a rank would exchange over 2 GiB for %s", operation);
+    }
+    char *bytes = in_flight.bytes = malloc(sent_bytes + received_bytes + 2);
+    if (!bytes) return dsc_no_memory(err);
+    char *arrived = bytes + sent_bytes + 1; /* MPI refuses equal addresses, even with nothing to send */
+    for (size_t r = 0; r < ranks; r++)
+        if (sent[r]) memcpy(bytes + sent_at[r], outgoing[r].data, outgoing[r].length);
+    MPI_Ialltoallv(bytes, sent, sent_at, MPI_BYTE, arrived, received, received_at, MPI_BYTE, world->work, &request);
+    DSC_TRY(await(world, request, operation, DSC_NO_RANK, err));
+    *incoming = (dsc_bytes){dsc_arena_string(arena, arrived, received_bytes), received_bytes};
+    free(in_flight.counts);
+    free(in_flight.bytes);
+    return incoming->data ? DSC_OK : dsc_no_memory(err);
+}
+
 dsc_status dsc_world_send(dsc_world *world, const char *operation, int64_t to, const void *data, size_t bytes,
                           dsc_error *err) {
     return in_pieces(world, operation, SEND, to, data, NULL, bytes, err);

@@ -4,7 +4,8 @@
 #ifndef DSC_RUNTIME_COMM_WORLD_H
 #define DSC_RUNTIME_COMM_WORLD_H
 
-#include "ir/support/error.h"
+#include "ir/support/file.h"
+#include "ir/support/text.h"
 
 #include <stddef.h>
 
@@ -32,6 +33,9 @@ dsc_status dsc_world_broadcast(dsc_world *world, const char *operation, int64_t 
 /* Each of the values becomes the greatest that any rank has there. */
 dsc_status dsc_world_maximum(dsc_world *world, const char *operation, int64_t *values, size_t count, dsc_error *err);
 dsc_status dsc_world_xor(dsc_world *world, const char *operation, uint64_t *values, size_t count, dsc_error *err);
+/* Sends outgoing[r] to each rank r. `incoming` gets all that was sent to this one, in the order of the senders. */
+dsc_status dsc_world_exchange(dsc_world *world, const char *operation, const dsc_text *outgoing, dsc_arena *arena,
+                              dsc_bytes *incoming, dsc_error *err);
 /* Between two ranks only. A send returns once it has been received; the sizes must be equal. */
 dsc_status dsc_world_send(dsc_world *world, const char *operation, int64_t to, const void *data, size_t bytes,
                           dsc_error *err);

@@ -31,7 +31,7 @@ dsc_status dsc_read_shard_folder(const char *path, dsc_shard_folder *folder, dsc
 typedef struct {
     dsc_arena arena;
     dsc_shard_writing *writing;
-    const char *unfinished; /* the folder, until it is whole */
+    char unfinished[PATH_MAX]; /* the folder, until it is whole */
     int64_t width;
     dsc_draft shard;
     int64_t count; /* in that shard */
@@ -108,8 +108,9 @@ static dsc_status begin_folder(writer *w, dsc_error *err) {
     DSC_TRY(dsc_make_folders(folder, err));
     if (rmdir(folder) != 0)
         return dsc_reject(err, DSC_IN_FILE(folder), "%s; give -o a new folder for the shards", strerror(errno));
-    w->unfinished = dsc_arena_printf(&w->arena, "%.*s.%d.tmp", length, folder, (int)getpid());
-    if (!w->unfinished) return dsc_no_memory(err);
+    const char *stem = dsc_arena_string(&w->arena, folder, (size_t)length);
+    if (!stem) return dsc_no_memory(err);
+    DSC_TRY(dsc_temporary_name(stem, w->unfinished, err));
     return mkdir(w->unfinished, 0777) == 0 ? DSC_OK : cannot_write(w->unfinished, err);
 }
 

@@ -27,5 +27,5 @@ equals_unbroken() {
     [ "$(field "$1/metrics.jsonl" step)" = "$(seq "$3")" ] || fail "$1 does not log each step once"
     same <(sed 's/"tokens_per_s": [^,}]*//' "$1/metrics.jsonl") <(sed 's/"tokens_per_s": [^,}]*//' "$2/metrics.jsonl")
     same {"$1","$2"}/loads.jsonl
-    [ ! -e "$1/checkpoints/unfinished.tmp" ] || fail "an unfinished checkpoint was left"
+    [ -z "$(find "$1" -name '*.tmp' -type d)" ] || fail "an unfinished checkpoint was left"
 }

@@ -24,7 +24,7 @@ has_published() { [ ! -d "run/checkpoints/step-$before" ]; }
 
 # The kills take turns: during the start, at any moment of training, while tensors are written, just before they are
 # published, and as the checkpoint before is removed.
-unfinished=run/checkpoints/unfinished.tmp
+is_unfinished() { compgen -G "run/checkpoints/unfinished.*.tmp/${1-}" >/dev/null; }
 during_a_save=0
 for kill in $(seq 50); do
     turn=$((kill % 5)) before=$(saved_step run)
@@ -35,14 +35,14 @@ for kill in $(seq 50); do
     ((!turn)) || pause "$(printf '0.%03d' $((RANDOM % 30)))"
     published=$(saved_step run)
     case $turn in
-    2) await test -e $unfinished/model.safetensors ;;
-    3) await test -e $unfinished/spec.yaml ;;
+    2) await is_unfinished model.safetensors ;;
+    3) await is_unfinished spec.yaml ;;
     4) await has_published && published=$((before + 1)) ;;
     esac
     for process in $processes; do kill -KILL "$process" 2>/dev/null || true; done
     exits 137 wait $! 2>/dev/null
     flock run/.lock true
-    if ((turn)) && [ -e $unfinished ]; then during_a_save=$((during_a_save + 1)); fi
+    if ((turn)) && is_unfinished; then during_a_save=$((during_a_save + 1)); fi
     saved=$(saved_step run)
     ((saved >= published && saved >= before)) || fail "kill $kill left step $saved, after steps $before and $published"
 done

@@ -184,7 +184,11 @@ static void written_tensors_load_back(void **state) {
     uint32_t crc;
     dsc_bytes file;
     require_ok(t, dsc_find_portion(&t->arena, from->executor, NULL, &all, &t->err));
-    require_ok(t, dsc_write_portion(&all, NULL, from->executor, path, &crc, &t->err));
+    dsc_shared_file shared;
+    require_ok(t, dsc_shared_file_open(&shared, NULL, path, &t->err));
+    require_ok(t, dsc_write_portion(&all, NULL, from->executor, &shared, &crc, &t->err));
+    require_ok(t, dsc_shared_file_finish(&shared, &t->err));
+    dsc_shared_file_close(&shared);
     require_ok(t, dsc_read_file(&t->arena, path, 1 << 20, &file, &t->err));
     require(crc == dsc_crc(0, file) && dsc_crc(0, (dsc_bytes){"123456789", 9}) == 0xcbf43926);
     require(strstr(dsc_test_text(t, path) + 8, "\"m\":{\"dtype\":\"BF16\""));
@@ -192,8 +196,9 @@ static void written_tensors_load_back(void **state) {
     assert_memory_equal(dsc_test_stored(t, path, "e.1.w", "[100,200]"), w + EXPERT, EXPERT * sizeof *w);
 
     require_ok(t, dsc_executor_write_floats(from->executor, moment, 0, 1, &(float){NAN}, &t->err));
-    require_failed(t, dsc_write_portion(&all, NULL, from->executor, dsc_test_path(t, "other"), &crc, &t->err),
-                   "'m' is not finite");
+    require_ok(t, dsc_shared_file_open(&shared, NULL, dsc_test_path(t, "other"), &t->err));
+    require_failed(t, dsc_write_portion(&all, NULL, from->executor, &shared, &crc, &t->err), "'m' is not finite");
+    dsc_shared_file_close(&shared);
     require_ok(t, dsc_load_weights(to->executor, path, &t->err));
     require_ok(t, dsc_load_moments(to->executor, path, &t->err));
     assert_memory_equal(dsc_test_values(t, to, "e.*.w"), w, sizeof *w * 2 * EXPERT);
