@@ -14,7 +14,7 @@ MAX_SAMPLED_INSTRUCTIONS = 300_000
 ALIKE = 0.03  # two blocks whose instructions differ by less stand for all between them
 NARROWEST = 1 / 64  # of the grid: how closely a change between blocks is located
 
-# Guesses at what other warps and earlier calls wrote. A kernel that reads a loop's bound there needs a small one.
+# Guesses at what other warps and earlier calls wrote. A template that reads a loop's bound there needs a small one.
 SCRATCH_WORDS = (ONE, 1, 0)
 
 
@@ -71,7 +71,7 @@ def count_call(function, kernel, call, fills_routes):
             samples = sample_blocks(function, Launch(kernel, call, grid, fills_routes, word))
             break
         except Runaway:
-            if word == SCRATCH_WORDS[-1]:
+            if word == SCRATCH_WORDS[-1] or kernel["kind"] == "fused":
                 raise
     warps, resident = math.ceil(call["threads"] / 32), resident_blocks(function, call)
     counts, block_cycles = Counter(), []

@@ -9,7 +9,7 @@ from memory import Memory
 from registers import LANES, ZERO, Registers, filled, is_predicate
 from sass import INSTRUCTION_BYTES, NO_SCOREBOARD, AuditError
 
-MAX_INSTRUCTIONS = 400_000
+MAX_INSTRUCTIONS = 1_000_000
 
 # No other warp is run, so nothing waits for one.
 WITHOUT_EFFECT = {
@@ -19,7 +19,7 @@ WITHOUT_EFFECT = {
 
 
 class Runaway(AuditError):
-    """A loop whose bound depends on data that the audit only guesses."""
+    """A very long loop, perhaps because its bound is data that the audit only guesses."""
 
 
 def special_registers(launch, block, warp):
