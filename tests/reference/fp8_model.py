@@ -229,13 +229,16 @@ class Model:
         return SwigluAndDown.apply(down, gate, up, token_gates, self.weight(f"{module}.down_proj"))
 
     def routed_experts(self, module, x, choices, gates, experts):
-        """Rows go to the experts in FP8, forward and backward. They come back in BF16."""
+        """Rows go to the experts in FP8, forward and backward. They come back in BF16.
+
+        These roundings have no names, since the linear layers repeat them and leaving one out would change nothing.
+        """
         recipe, pow2 = self.recipe, self.recipe.pow2("dispatch")
         sent = rounded_forward(x, partial(quantized, tile=ROW, pow2=pow2))
         total = torch.zeros_like(x)
         for expert in range(experts):
             tokens, places = (choices == expert).nonzero(as_tuple=True)
-            rows = rounded_backward(sent[tokens], partial(recipe.bf16, "combine: gradient"))
+            rows = rounded_backward(sent[tokens], lambda g: g.bfloat16().double())
             total = total.index_add(0, tokens, self.glu(f"{module}.{expert}", rows, gates[tokens, places, None]))
         send = partial(quantized, tile=ROW, floor=GRADIENT_FLOOR, pow2=pow2)
         return rounded_backward(total, send)
