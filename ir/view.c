@@ -107,10 +107,10 @@ static dsc_view resolve(resolver *r, const dsc_node *node) {
 
 /* Attention's gradient reads the output once, for its row sums, so it can widen an E5M6 copy by itself. */
 static const dsc_node *saved_output(const dsc_node *gradient) {
-    const dsc_node *output = gradient->inputs[ATTENTION_OUTPUT], *cast = output->input_count ? output->inputs[0] : NULL;
-    if (output->op != DSC_OP_RESHAPE || cast->op != DSC_OP_CAST || output->kernel != gradient->kernel ||
-        cast->kernel != gradient->kernel)
-        return NULL;
+    const dsc_node *output = gradient->inputs[ATTENTION_OUTPUT];
+    if (output->op != DSC_OP_RESHAPE || output->kernel != gradient->kernel) return NULL;
+    const dsc_node *cast = output->inputs[0];
+    if (cast->op != DSC_OP_CAST || cast->kernel != gradient->kernel) return NULL;
     const dsc_type *saved = &cast->inputs[0]->type;
     const bool has_same_rows = saved->rank == 2 && saved->dims[0] == output->type.dims[0];
     return saved->dtype == DSC_E5M6 && has_same_rows ? cast->inputs[0] : NULL;
@@ -172,7 +172,8 @@ static bool beats_a_copy(const dsc_view *view, const dsc_type *shape) {
 }
 
 static bool is_window(const dsc_view *view, const dsc_node *operand) {
-    return is_contiguous(view, &operand->type) && view->pieces[0].source->type.dtype == operand->type.dtype;
+    const dsc_node *source = view->pieces[0].source;
+    return source && source->type.dtype == operand->type.dtype && is_contiguous(view, &operand->type);
 }
 
 bool dsc_reads_in_place(const dsc_node *templated, size_t input) {
