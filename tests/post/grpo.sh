@@ -51,7 +51,8 @@ faulty 1 'reward 1 of .* is neither a finite number' 'echo NaN'
 faulty 1 'printed more than' 'yes'
 faulty 1 'did not finish in 2 seconds' 'sleep 600 & echo $! >sleeper; wait' --reward-timeout 2
 faulty 75 'the same command resumes' 'kill -TERM $PPID; sleep 600'
-lacks "/proc/$(cat sleeper)/status" '^State:\s+S' 2>/dev/null
+has sleeper '^[0-9]+$'
+! grep -q -s -E '^State:\s+S' "/proc/$(cat sleeper)/status" || fail "the reward command's child is left"
 
 # The run has its own reference, and ends as if nothing had happened.
 echo 0 >fault.at
