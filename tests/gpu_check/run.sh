@@ -106,9 +106,13 @@ kernels odd $odd fp8 train
 kernels odd $odd fp32 train
 kernels generate $odd fp32 generate --seq-len 200
 
+# cmocka's last lines name the cases that failed, but not why.
+failed_cases() { awk '/^\[ RUN / { why = ""; n = 0; next } /^\[  FAILED  \]/ && why { print why $0; why = "" }
+    !/^\[/ && n++ < 2 { why = why $0 "\n" } /^\[=+\] .* run/ { exit }' "$1" | head -n 15; }
+
 stage "The gpu tests" 44 $((cores > 2 ? cores : 2))
 while IFS=$'\t' read -r -a words; do
-    step "tests/${words[0]#gpu.}" true env DSC_POISON=1 OMP_WAIT_POLICY=passive "${words[@]:1}"
+    step "tests/${words[0]#gpu.}" failed_cases env DSC_POISON=1 OMP_WAIT_POLICY=passive "${words[@]:1}"
 done < <(while IFS= read -r line; do printf '%s\n' "${line//@HOME@/"$home"}"; done <"$home/tests.tsv")
 
 metric() { sed -n "s/.*\"$2\": *\([-+.e0-9]*\).*/\1/p" "$1"; }
@@ -175,7 +179,7 @@ beside_pytorch() {
     elif [ -n "$missing" ]; then
         skip "pytorch/$1" "$python lacks $missing; \$PYTHON names another Python"
     else
-        step "pytorch/$1" last_lines "$python" "$source/tests/bench/$3" "$dsc" "${@:4}"
+        step "pytorch/$1" last_lines env PYTHONWARNINGS=ignore "$python" "$source/tests/bench/$3" "$dsc" "${@:4}"
     fi
 }
 last_lines() { grep -v -i -E 'warn|it/s\]|^ *$' "$1" | tail -n 30; }
