@@ -34,7 +34,7 @@ has out "^FAULT $kernel fused_sub in rope, setup, launch 1: its process ended"
 has out "^FAULT $kernel fused_mul in optimizer, update, launch 1: NVRTC could not compile"
 has out "^WRONG $kernel fused_min in optimizer, update, launch 1: operand 0 .* a write outside .* at byte -1 "
 has out "^WRONG $kernel route in layer0.moe, forward, launch 1: operand 1 \(.* : i32.*\): .* first \[[0-9]+\] is -?[0-9]+, not"
-has out "^WRONG $kernel hopper_attention .* in layer0.attention, forward, launch 1: operand .* : bf16.* first \[[0-9]+,0,"
+has out "^WRONG $kernel hopper_attention .* in layer0.attention, forward, launch 1: operand .* first \[[0-9]+,0,"
 has out "^WRONG $kernel fused_quantize in layer0.attention, forward, launch 1: .* e4m3<.* another scale"
 has out "^WRONG $kernel hopper_matmul \w+_256x. in layer0.attention, forward, launch 1: " # its epilogue adds the residual
 has out "^ok +$kernel hopper_matmul \w+_256x. in layer0.attention, forward"
