@@ -55,6 +55,7 @@ dsc_routing dsc_choose_experts(dsc_network *n, const char *module, const dsc_ffn
                                dsc_node *x) {
     dsc_builder *b = n->b;
     dsc_node *centroids = dsc_matrix_of(n, module, moe->experts, n->spec->model.hidden);
+    x = dsc_unary(b, DSC_OP_NARROW, x); /* the scores stay FP32, but the input's gradient is rounded like any layer's */
     dsc_node *affinity = dsc_matmul(b, x, centroids, (dsc_matmul_form){.tb = true, .wide = true, .lowest = "bf16"});
     const bool is_sigmoid = moe->router == DSC_ROUTER_SIGMOID;
     dsc_node *scores = is_sigmoid ? dsc_unary(b, DSC_OP_SIGMOID, affinity) : softmax(b, affinity);

@@ -66,7 +66,7 @@ static dsc_node *matmul_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, siz
     dout = dsc_cast(b, dout, DSC_F32);
     dsc_matmul_form form = {
         .lowest = dsc_node_text(node, DSC_ATTR_LOWEST),
-        .wide = dsc_node_is_weight(node->inputs[input]), /* an activation's gradient is rounded, even the router's */
+        .wide = dsc_node_integer(node, DSC_ATTR_WIDE) || dsc_node_is_weight(node->inputs[input]),
     };
     /* With C = A B: dA = dC B' and dB = A' dC. A transposed operand takes the transposed product. */
     if (input == 0) {
