@@ -36,7 +36,6 @@ static const char *const defaults[][2] = {
     /* The same for Open MPI 5, whose launcher is PRRTE. */
     {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
     {"PRTE_MCA_hwloc_default_binding_policy", "none"},
-    {"PRTE_MCA_prte_execute_quiet", "1"},
     {"PRTE_MCA_plm", "^slurm,tm,lsf,pals"},
     {"PRTE_MCA_ras", "^slurm,pbs,lsf,gridengine"},
 };

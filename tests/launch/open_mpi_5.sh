@@ -8,7 +8,9 @@ export PATH=$DSC_OPEN_MPI_5/bin:$PATH LD_LIBRARY_PATH=$DSC_OPEN_MPI_5/lib
 ok mpirun --version
 has out 'Open MPI\) 5\.'
 
-# One slot, inside what looks like a Slurm job.
+# One slot, inside what looks like a Slurm job. This srun keeps a real one from looking for a cluster.
+mkdir tools && ln -s /bin/false tools/srun
+PATH=$work/tools:$PATH
 echo 'localhost slots=1' >hostfile
 export PRTE_MCA_prte_default_hostfile=$work/hostfile
 ok env SLURM_JOBID=1 SLURM_NODELIST=localhost SLURM_TASKS_PER_NODE=1 "$DSC" "${train[@]}" -o own
@@ -23,4 +25,4 @@ eventually 100 is_past_step stopped 1
 kill -TERM $!
 wait $! || status=$?
 [ $status = 75 ] || fail "exit status $status, not 75"
-lacks err '^-----'
+has err '^stopped after step'
