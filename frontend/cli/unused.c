@@ -69,7 +69,7 @@ enum {
 /* Names are separated by spaces, and one that ends in a dot stands for its section. The first row that fits counts. */
 static const struct {
     const char *names;
-    unsigned tasks;
+    uint64_t tasks;
 } readers[] = {
     {"version", ANY & ~LIST_KEYS},
     {"model. train.seq_len", RUN | IR | PLAN | ORDER | WRITE_CONFIG},
@@ -227,7 +227,7 @@ static bool lacks_run_flag(const setting *s) { return !s->cli->flags[DSC_FLAG_RU
 
 static const struct {
     const char *names;
-    unsigned tasks;
+    uint64_t tasks;
     bool (*applies)(const setting *s);
     const char *why;
     bool spares_fields; /* because the same file has a use for them elsewhere */

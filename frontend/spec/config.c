@@ -382,7 +382,7 @@ static dsc_status translate_layers(const translator *t) {
     DSC_TRY(read_count(t, "first_k_dense_replace", 0, &dense));
     const dsc_value *depth = dsc_value_find(*t->target, "model.mtp.depth");
     const long modules = depth ? strtol(depth->text, NULL, 10) : 0;
-    if (dense >= layers && dense - layers < modules)
+    if (depth && dense >= layers && dense - layers < modules)
         return dsc_reject_at(t->err, depth->origin,
                              "an MTP module's layer is like the last main one, which is dense here");
     dsc_value *list = dsc_value_new(t->arena, DSC_VALUE_LIST, origin_of(t, "num_hidden_layers"), NULL);

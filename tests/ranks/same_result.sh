@@ -44,7 +44,7 @@ check() {
     fi
     if [ ! -e "$reference" ]; then
         run "$reference" "${flags[@]}"
-        [ $data != data.ids ] || check_replayed "$reference" "$one_rank" "${flags[@]}"
+        [ "$data" != data.ids ] || check_replayed "$reference" "$one_rank" "${flags[@]}"
     fi
     same_gradients case "$reference" 1e-4
     same_logs case "$reference" 1e-4 1
