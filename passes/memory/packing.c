@@ -10,8 +10,10 @@
 
 enum {
     MOST_LIVE_TO_RETRY = 1024, /* placing a thing takes this many steps */
-    TOLERATED_HOLES = 200,     /* one part in this many */
-    ALIKE_SIZES = 32,          /* sizes within one part in this many take equal slots */
+    MAX_COUNT_BY_AREA = 2048,  /* that rule takes steps in the square of this */
+    ROUNDS_BY_AREA = 6,
+    TOLERATED_HOLES = 200, /* one part in this many */
+    ALIKE_SIZES = 32,      /* sizes within one part in this many take equal slots */
 };
 
 /* A rule is a set of these. */
@@ -20,6 +22,7 @@ enum { LARGE_FIRST = 1, LOWEST_GAP = 2, BACKWARDS = 4, RULE_COUNT = 8 };
 typedef struct {
     int64_t first, last, bytes, offset;
     dsc_lifetime *life;
+    double priority;
 } block;
 
 typedef struct {
@@ -109,6 +112,40 @@ static void retry(heap *h) {
     while (largest && h->rule & LARGE_FIRST) largest = place_size(h, largest);
 }
 
+static int by_priority(const void *a, const void *b) {
+    const block *x = a, *y = b;
+    return x->priority != y->priority ? (x->priority < y->priority) - (x->priority > y->priority) : by_birth(a, b);
+}
+
+/* Each takes the lowest gap. */
+static void place_by_priority(heap *h) {
+    qsort(h->blocks, h->count, sizeof *h->blocks, by_priority);
+    h->live_count = 0;
+    for (block *b = h->blocks; b < h->blocks + h->count; b++) {
+        b->offset = h->floor;
+        for (size_t i = 0; i < h->live_count && h->live[i].offset < b->offset + b->bytes; i++) {
+            const block *other = &h->live[i];
+            if (other->first <= b->last && b->first <= other->last)
+                b->offset = dsc_max(b->offset, other->offset + other->bytes);
+        }
+        make_live(h, *b);
+    }
+}
+
+/* What is large for long goes first. A block that ends up too high goes earlier in the next round. */
+static void retry_by_area(heap *h, int64_t enough, int64_t *total) {
+    for (block *b = h->blocks; b < h->blocks + h->count; b++) {
+        *b = (block){b->life->first, b->life->last, b->life->bytes, .life = b->life};
+        b->priority = (double)b->bytes * ((double)b->last - (double)b->first + 1);
+    }
+    for (int round = 0; round < ROUNDS_BY_AREA && enough < *total; round++) {
+        place_by_priority(h);
+        keep_if_lower(h, total);
+        for (block *b = h->blocks; b < h->blocks + h->count; b++)
+            if (b->offset + b->bytes > enough) b->priority *= 1.3;
+    }
+}
+
 dsc_status dsc_pack(dsc_lifetime *lives, size_t count, int64_t free_bytes, dsc_arena *scratch, int64_t *total,
                     dsc_error *err) {
     size_t used = 0;
@@ -135,5 +172,6 @@ dsc_status dsc_pack(dsc_lifetime *lives, size_t count, int64_t free_bytes, dsc_a
         retry(&h);
         keep_if_lower(&h, total);
     }
+    if (h.count <= MAX_COUNT_BY_AREA) retry_by_area(&h, enough, total);
     return DSC_OK;
 }
