@@ -9,6 +9,9 @@
 dsc_status dsc_generate(dsc_arena *arena, const dsc_module *module, const dsc_target *target, dsc_image *image,
                         dsc_error *err);
 
+/* The scratch that the hungriest kernel of a fused graph needs. */
+dsc_status dsc_max_scratch_bytes(const dsc_graph *graph, const dsc_target *target, int64_t *bytes, dsc_error *err);
+
 typedef struct {
     /* Called as kernels finish compiling, one call at a time, if set. `total` counts those that were not cached. */
     void (*progress)(void *context, size_t done, size_t total);

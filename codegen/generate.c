@@ -2,6 +2,7 @@
 #include "codegen/codegen.h"
 #include "codegen/emit.h"
 #include "codegen/fused/structure.h"
+#include "ir/support/numbers.h"
 #include "ir/support/table.h"
 
 #include <stdio.h>
@@ -95,6 +96,37 @@ static dsc_status add_kernels(dsc_arena *arena, dsc_arena *scratch, const dsc_gr
         DSC_TRY(status);
     }
     return DSC_OK;
+}
+
+/* Only the emitters know, so one kernel of each signature is written. One that they refuse never runs. */
+static dsc_status measure_scratch(dsc_arena *scratch, const dsc_graph *graph, const dsc_target *target, int64_t *bytes,
+                                  dsc_error *err) {
+    dsc_region_list regions;
+    DSC_TRY(dsc_graph_regions(graph, scratch, &regions, err));
+    dsc_table seen = {.arena = scratch};
+    for (size_t i = 0; i < regions.count; i++) {
+        const uint64_t signature = dsc_region_signature(&regions.items[i]);
+        void **first = dsc_table_slot(&seen, &signature, sizeof signature);
+        if (!first) return dsc_no_memory(err);
+        if (*first) continue;
+        *first = &regions.items[i];
+        dsc_arena own = {0};
+        dsc_emitter e = {.arena = &own, .target = target, .region = &regions.items[i], .text.arena = &own, .err = err};
+        const dsc_status status = emit(&e);
+        dsc_arena_release(&own);
+        if (status == DSC_BAD_INPUT) continue;
+        DSC_TRY(status);
+        *bytes = dsc_max(*bytes, e.kernel.scratch_bytes);
+    }
+    return DSC_OK;
+}
+
+dsc_status dsc_max_scratch_bytes(const dsc_graph *graph, const dsc_target *target, int64_t *bytes, dsc_error *err) {
+    dsc_arena scratch = {0};
+    *bytes = 0;
+    const dsc_status status = measure_scratch(&scratch, graph, target, bytes, err);
+    dsc_arena_release(&scratch);
+    return status;
 }
 
 dsc_status dsc_generate(dsc_arena *arena, const dsc_module *module, const dsc_target *target, dsc_image *image,

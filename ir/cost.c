@@ -39,15 +39,15 @@ double dsc_work_seconds(const dsc_conditions *conditions, const dsc_work *work) 
     const dsc_cluster *cluster = conditions->cluster;
     double arithmetic = 0;
     if (work->flops > 0) {
-        const int64_t left = dsc_max(cluster->multiprocessors - (cluster->is_cpu ? 0 : conditions->comm_sms), 1);
+        const int64_t left = dsc_max(cluster->multiprocessors - (cluster->is_cpu ? 0 : conditions->comm_sms.taken), 1);
         const double busy = fmin((double)left, fmax(work->tiles, 1));
         arithmetic = work->flops / (dsc_work_rate(cluster, work) * busy / (double)cluster->rated_multiprocessors);
     }
     return cluster->launch + fmax(arithmetic, work->bytes / cluster->memory_rate);
 }
 
-/* How many members of the group share the node of the pipeline rank's first. They are its neighbours in the group. */
-static int64_t members_in_node(const dsc_cluster *cluster, const dsc_program *program, dsc_group group) {
+/* They are its neighbours in the group. */
+int64_t dsc_members_in_node(const dsc_cluster *cluster, const dsc_program *program, dsc_group group) {
     const dsc_layout *layout = &program->layout;
     const int64_t rank = program->rank * layout->dp, size = dsc_group_size(layout, group);
     const int64_t own = dsc_group_index(layout, group, rank), reach = cluster->ranks_per_node;
@@ -57,9 +57,11 @@ static int64_t members_in_node(const dsc_cluster *cluster, const dsc_program *pr
     return count;
 }
 
-static double link_seconds(const dsc_conditions *conditions, dsc_link link, double bytes, double rounds) {
+static double link_seconds(const dsc_conditions *conditions, dsc_group group, dsc_link link, double bytes,
+                           double rounds) {
     const dsc_cluster *cluster = conditions->cluster;
-    const double fed = cluster->multiprocessor_rate * (double)dsc_max(conditions->comm_sms, 1);
+    const double fed =
+        cluster->multiprocessor_rate * (double)dsc_max(conditions->comm_sms.channels[dsc_group_stream(group)], 1);
     return rounds * link.latency + bytes / (cluster->is_cpu ? link.rate : fmin(link.rate, fed));
 }
 
@@ -68,11 +70,12 @@ static double exchange_seconds(const dsc_conditions *conditions, const dsc_progr
                                const dsc_instruction *exchange) {
     const dsc_cluster *cluster = conditions->cluster;
     const double members = (double)dsc_group_size(&program->layout, exchange->group);
-    const double near = (double)members_in_node(cluster, program, exchange->group);
+    const double near = (double)dsc_members_in_node(cluster, program, exchange->group);
     const double each = (double)exchange->count * (double)exchange->usual_rows * conditions->imbalance / members;
-    const double inside = link_seconds(conditions, cluster->nvlink, each * (near - 1), 1);
+    const double inside = link_seconds(conditions, exchange->group, cluster->nvlink, each * (near - 1), 1);
     return near == members ? inside
-                           : fmax(inside, link_seconds(conditions, cluster->infiniband, each * (members - near), 1));
+                           : fmax(inside, link_seconds(conditions, exchange->group, cluster->infiniband,
+                                                       each * (members - near), 1));
 }
 
 /* Rings that cross between nodes use the card of every member in a node. */
@@ -80,14 +83,14 @@ static double collective_seconds(const dsc_conditions *conditions, const dsc_pro
                                  const dsc_instruction *collective) {
     const dsc_cluster *cluster = conditions->cluster;
     const double members = (double)dsc_group_size(&program->layout, collective->group);
-    const double near = (double)members_in_node(cluster, program, collective->group);
+    const double near = (double)dsc_members_in_node(cluster, program, collective->group);
     dsc_link link = near == members ? cluster->nvlink : cluster->infiniband;
     if (near > 1 && near < members) link.rate = fmin(link.rate * near, cluster->nvlink.rate);
     const double run = (double)collective->count * (double)dsc_dtype_bytes(collective->dtype);
     const double rounds = ceil(log2(members));
     return collective->kind == DSC_ALL_REDUCE
-               ? 2 * link_seconds(conditions, link, run * (members - 1) / members, rounds)
-               : link_seconds(conditions, link, run * (members - 1), rounds);
+               ? 2 * link_seconds(conditions, collective->group, link, run * (members - 1) / members, rounds)
+               : link_seconds(conditions, collective->group, link, run * (members - 1), rounds);
 }
 
 double dsc_instruction_seconds(const dsc_conditions *conditions, const dsc_program *program,
@@ -106,7 +109,7 @@ double dsc_instruction_seconds(const dsc_conditions *conditions, const dsc_progr
     case DSC_RECEIVE: {
         const int64_t dp = program->layout.dp, node = cluster->ranks_per_node;
         const bool is_near = program->rank * dp / node == instruction->peer * dp / node;
-        return link_seconds(conditions, is_near ? cluster->nvlink : cluster->infiniband, count, 1);
+        return link_seconds(conditions, instruction->group, is_near ? cluster->nvlink : cluster->infiniband, count, 1);
     }
     case DSC_EXCHANGE:
     case DSC_RETURN: return exchange_seconds(conditions, program, instruction);

@@ -2,7 +2,7 @@
 #ifndef DSC_IR_COST_H
 #define DSC_IR_COST_H
 
-#include "ir/program/program.h"
+#include "ir/comm_sms.h"
 #include "ir/work.h"
 
 enum { DSC_MOST_RATE_POINTS = 8 };
@@ -22,7 +22,7 @@ typedef struct {
     const char *arch; /* of its GPUs */
     bool is_cpu;      /* the cores that compute also copy what is sent, and no multiprocessor is set aside */
     int64_t multiprocessors, ranks_per_node;
-    int64_t memory, reserved; /* of a rank; the driver and the transport take `reserved` */
+    int64_t memory, reserved; /* of a rank; at least `reserved` is kept from its arena */
     double peak[DSC_PRECISION_COUNT];
 
     /* Kernels' rates hold on this many multiprocessors. A kind with no points takes those of the nearest with some.
@@ -38,12 +38,15 @@ typedef struct {
 /* What varies between runs on one cluster. */
 typedef struct {
     const dsc_cluster *cluster;
-    int64_t comm_sms; /* 0 on one rank */
-    double imbalance; /* the busiest rank's routed rows, over an even share */
+    dsc_comm_sms comm_sms; /* all 0 on one rank */
+    double imbalance;      /* the busiest rank's routed rows, over an even share */
 } dsc_conditions;
 
 /* A rough Hopper cluster. Passes weigh their choices on it, so that a program does not depend on a cluster file. */
 extern const dsc_cluster dsc_typical_cluster;
+
+/* How many members of the group share the node of the pipeline rank's first, itself included. */
+int64_t dsc_members_in_node(const dsc_cluster *cluster, const dsc_program *program, dsc_group group);
 
 double dsc_work_rate(const dsc_cluster *cluster, const dsc_work *work);
 double dsc_work_seconds(const dsc_conditions *conditions, const dsc_work *work);

@@ -25,4 +25,4 @@ train:
   mtp_weight: 0.1
   average_decay: 0.999
 parallel: {pp: 16, dp: 80, ep: 16} # the report gives no layout for this stage; this one divides the batch
-compile: {precision: fp8, schedule: dualpipe, recompute: full, comm_sms: 20}
+compile: {precision: fp8, schedule: dualpipe, recompute: full, comm_sms: 32}

@@ -162,7 +162,8 @@ static bool reorder(const dsc_program *program, dsc_function *function, const ds
 
 dsc_status dsc_pass_overlap(dsc_module *module, const dsc_pass_options *options, dsc_arena *scratch, dsc_error *err) {
     if (options->no_overlap || module->layout.ep <= 1) return DSC_OK;
-    const dsc_conditions conditions = {&dsc_typical_cluster, options->comm_sms, 1};
+    const dsc_conditions conditions = {&dsc_typical_cluster,
+                                       dsc_share_comm_sms(options->comm_sms, module->layout.pp, module->layout.ep), 1};
     dsc_region_list regions;
     DSC_TRY(dsc_graph_regions(&module->graph, scratch, &regions, err));
     for (dsc_program *program = module->program; program < module->program + module->program_count; program++) {

@@ -82,11 +82,12 @@ static dsc_status set_up(dsc_executor *executor, const dsc_executor_options *opt
     dsc_device *device = executor->device;
     DSC_TRY(device->ops->accepts(device, &executor->image.target, err));
     DSC_TRY(pick_program(executor, err));
-    DSC_TRY(set_up_memory(executor, err));
-    DSC_TRY(dsc_executor_bind(executor, err));
     if (options->trace) DSC_TRY(dsc_trace_create(device, &executor->trace, err));
     const dsc_transport_options links = {options->world, device, &executor->image, options->comm_sms, executor->trace};
     DSC_TRY(dsc_transport_open(&executor->arena, &links, &executor->transport, err));
+    /* After NCCL has taken its buffers, so that a lack of memory shows here, with its causes. */
+    DSC_TRY(set_up_memory(executor, err));
+    DSC_TRY(dsc_executor_bind(executor, err));
     DSC_TRY(dsc_executor_capture(executor, err));
     return dsc_executor_run(executor, DSC_PHASE_SETUP, err);
 }

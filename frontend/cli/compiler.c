@@ -176,8 +176,11 @@ static dsc_status check_memory(const dsc_cli *cli, const dsc_module *module) {
     }
     dsc_cluster cluster;
     DSC_TRY(dsc_load_cluster(cli->arena, &cli->spec, &cluster, cli->err));
-    const int64_t bytes = largest->arena_bytes, limit = dsc_memory_limit(&cli->spec, &cluster);
-    if ((cli->spec.compile.memory_limit || cli->spec.cluster) && bytes > limit)
+    dsc_reserved reserved = {.limit = INT64_MAX};
+    if (cli->spec.compile.memory_limit || cli->spec.cluster)
+        DSC_TRY(dsc_find_reserved(&cli->spec, &cluster, module, &cli->target, &reserved, cli->err));
+    const int64_t bytes = largest->arena_bytes, limit = reserved.limit;
+    if (bytes > limit)
         return dsc_reject(cli->err, DSC_NOWHERE,
                           "the program needs %" PRId64 " bytes on pipeline rank %" PRId64
                           ", and the memory limit is %" PRId64 "; dsc plan says what would help",

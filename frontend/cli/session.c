@@ -1,5 +1,6 @@
 #include "frontend/cli/session.h"
 
+#include "ir/comm_sms.h"
 #include "runtime/autotune.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/self_check.h"
@@ -7,6 +8,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+static void share_comm_sms(dsc_cli *cli) {
+    const int64_t requested = cli->spec.compile.comm_sms, pp = cli->spec.parallel.pp, ep = cli->spec.parallel.ep;
+    if (cli->target.kind != DSC_TARGET_CUDA || pp * cli->spec.parallel.dp == 1) return;
+    cli->target.comm_sms = (int)dsc_share_comm_sms(requested, pp, ep).taken;
+    dsc_cli_note(cli, "%s", dsc_note_comm_sms(requested, pp, ep).text);
+}
 
 dsc_status dsc_cli_choose_target(dsc_cli *cli, bool to_run) {
     dsc_compile_spec *compile = &cli->spec.compile;
@@ -16,7 +24,7 @@ dsc_status dsc_cli_choose_target(dsc_cli *cli, bool to_run) {
     if (compile->arch) snprintf(target->arch, sizeof target->arch, "%s", compile->arch);
     target->wgmma = compile->wgmma && !strcmp(target->arch, DSC_HOPPER_ARCH);
     target->deterministic = compile->deterministic;
-    target->comm_sms = cli->spec.parallel.pp * cli->spec.parallel.dp > 1 ? (int)compile->comm_sms : 0;
+    share_comm_sms(cli);
     if (to_run && cli->device) DSC_TRY(cli->device->ops->accepts(cli->device, target, cli->err));
 
     const bool is_gpu = target->kind == DSC_TARGET_CUDA;

@@ -22,7 +22,7 @@ static void report(void *context, size_t done, size_t total, const dsc_trial *be
 
 static void print_trial(const dsc_trial *trial, dsc_text *out) {
     dsc_text_printf(out, "%10s %11s  ", dsc_seconds_text(trial->verdict.seconds).text,
-                    dsc_bytes_text((double)trial->verdict.peak_bytes).text);
+                    dsc_bytes_text((double)trial->verdict.needed_bytes).text);
     dsc_print_layout_flags(&trial->spec, out);
     dsc_text_add(out, "\n");
 }
@@ -35,9 +35,9 @@ static void print_best(const dsc_tuning *tuning, const dsc_trials *trials, int64
                     "step", "memory");
     double room = (double)limit;
     for (size_t i = 0, shown = 0; i < trials->count && shown < MOST_SHOWN; i++) {
-        if ((double)trials->items[i].verdict.peak_bytes > room) continue;
+        if ((double)trials->items[i].verdict.needed_bytes > room) continue;
         print_trial(&trials->items[i], out);
-        room = 0.97 * (double)trials->items[i].verdict.peak_bytes;
+        room = 0.97 * (double)trials->items[i].verdict.needed_bytes;
         shown++;
     }
 }
@@ -46,7 +46,7 @@ static dsc_status write_spec(const dsc_cli *cli, const dsc_trial *best) {
     dsc_text text = {.arena = cli->arena};
     dsc_text_printf(&text, "# Tuned by dsc. Simulated: %s a step, and %s on the fullest rank.\n",
                     dsc_seconds_text(best->verdict.seconds).text,
-                    dsc_bytes_text((double)best->verdict.peak_bytes).text);
+                    dsc_bytes_text((double)best->verdict.needed_bytes).text);
     dsc_spec_print(&best->spec, &text);
     return dsc_cli_print(cli, &text);
 }
@@ -85,13 +85,13 @@ static dsc_status run_tune(dsc_cli *cli) {
     dsc_progress_end(&progress);
     DSC_TRY(status);
 
-    const int64_t limit = dsc_memory_limit(&cli->spec, tuning.assumptions.cluster);
+    const int64_t limit = dsc_memory_capacity(&cli->spec, tuning.assumptions.cluster);
     dsc_text text = {.arena = cli->arena};
-    if (trials.items[0].verdict.peak_bytes > limit) {
+    if (trials.items[0].verdict.needed_bytes > limit) {
         dsc_print_layout_flags(&trials.items[0].spec, &text);
         return dsc_fail(cli->err, "none of %zu plans fits %s with --gpus %" PRId64 ". The smallest needs %s:\n%s",
                         trials.count, dsc_bytes_text((double)limit).text, tuning.ranks,
-                        dsc_bytes_text((double)trials.items[0].verdict.peak_bytes).text, dsc_text_string(&text));
+                        dsc_bytes_text((double)trials.items[0].verdict.needed_bytes).text, dsc_text_string(&text));
     }
     print_best(&tuning, &trials, limit, &text);
     DSC_TRY(dsc_text_status(&text, cli->err));

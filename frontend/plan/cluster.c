@@ -184,6 +184,6 @@ dsc_status dsc_load_cluster(dsc_arena *arena, const dsc_spec *spec, dsc_cluster 
     return status;
 }
 
-int64_t dsc_memory_limit(const dsc_spec *spec, const dsc_cluster *cluster) {
-    return spec->compile.memory_limit ? spec->compile.memory_limit : cluster->memory - cluster->reserved;
+int64_t dsc_memory_capacity(const dsc_spec *spec, const dsc_cluster *cluster) {
+    return spec->compile.memory_limit ? spec->compile.memory_limit : cluster->memory;
 }

@@ -9,7 +9,7 @@
 dsc_status dsc_load_cluster(dsc_arena *arena, const dsc_spec *spec, dsc_cluster *cluster, dsc_error *err);
 /* The text ends with a NUL. */
 dsc_status dsc_parse_cluster(dsc_arena *arena, const char *file, dsc_bytes text, dsc_cluster *cluster, dsc_error *err);
-/* What a rank's arena may take. */
-int64_t dsc_memory_limit(const dsc_spec *spec, const dsc_cluster *cluster);
+/* What a search holds a plan's `needed_bytes` to: --memory-limit, else all of a rank's memory. */
+int64_t dsc_memory_capacity(const dsc_spec *spec, const dsc_cluster *cluster);
 
 #endif

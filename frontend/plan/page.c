@@ -199,8 +199,7 @@ static void draw_curve(const chart *c, const dsc_rank_timeline *rank, const int6
 
 static void draw_memory(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) {
     const dsc_simulation *simulation = &plan->simulation;
-    const double limit = (double)dsc_memory_limit(plan->spec, plan->assumptions.cluster),
-                 peak = (double)plan->verdict.peak_bytes;
+    const double limit = (double)plan->reserved.limit, peak = (double)plan->peak_bytes;
     const double top = 1.08 * (limit < 2 * peak ? fmax(limit, peak) : peak);
     size_t shown[MOST_CURVES] = {plan->fullest}, count = 1;
     for (size_t r = 0; r < simulation->rank_count && count < MOST_CURVES; r += simulation->rank_count / MOST_CURVES + 1)

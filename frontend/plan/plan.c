@@ -1,7 +1,6 @@
 #include "frontend/plan/plan.h"
 
 #include "frontend/spec/layout.h"
-#include "ir/support/numbers.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -124,28 +123,30 @@ dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_
     plan->model_flops = 3 * forward_flops(&plan->module.graph) * (double)(plan->micro_batches * spec->parallel.dp);
     DSC_TRY(dsc_run_passes(&plan->module, memory, &plan->options, err));
 
-    const bool communicates = dsc_layout_ranks(&options->layout) > 1;
-    dsc_scenario scenario = {
-        {assumptions->cluster, communicates ? dsc_max(options->comm_sms, 1) : 0, assumptions->imbalance},
-        .micro_batches = plan->micro_batches,
-        .costs = assumptions->costs};
+    if (dsc_layout_ranks(&options->layout) > 1)
+        plan->comm_sms = dsc_share_comm_sms(options->comm_sms, options->layout.pp, options->layout.ep);
+    plan->target.comm_sms = (int)plan->comm_sms.taken;
+    DSC_TRY(dsc_find_reserved(spec, assumptions->cluster, &plan->module, &plan->target, &plan->reserved, err));
+    dsc_scenario scenario = {{assumptions->cluster, plan->comm_sms, assumptions->imbalance},
+                             .micro_batches = plan->micro_batches,
+                             .costs = assumptions->costs};
     DSC_TRY(time_kernels(arena, plan, &scenario.conditions, err));
     scenario.kernel_seconds = plan->kernel_seconds;
     const dsc_program *programs = plan->module.program;
     DSC_TRY(dsc_simulate(arena, programs, plan->module.program_count, &scenario, &plan->simulation, err));
     for (size_t rank = 0; rank < plan->module.program_count; rank++)
         if (programs[rank].arena_bytes > programs[plan->fullest].arena_bytes) plan->fullest = rank;
-    plan->verdict = (dsc_verdict){plan->simulation.seconds, programs[plan->fullest].arena_bytes};
+    plan->peak_bytes = programs[plan->fullest].arena_bytes;
+    plan->verdict = (dsc_verdict){plan->simulation.seconds,
+                                  plan->peak_bytes + (spec->compile.memory_limit ? 0 : plan->reserved.total)};
     return DSC_OK;
 }
 
 bool dsc_is_better(dsc_verdict a, dsc_verdict b, int64_t limit) {
-    return a.peak_bytes <= limit && b.peak_bytes <= limit ? a.seconds < b.seconds : a.peak_bytes < b.peak_bytes;
+    return a.needed_bytes <= limit && b.needed_bytes <= limit ? a.seconds < b.seconds : a.needed_bytes < b.needed_bytes;
 }
 
-bool dsc_plan_fits(const dsc_plan *plan) {
-    return plan->verdict.peak_bytes <= dsc_memory_limit(plan->spec, plan->assumptions.cluster);
-}
+bool dsc_plan_fits(const dsc_plan *plan) { return plan->peak_bytes <= plan->reserved.limit; }
 
 void dsc_plan_stage_layers(const dsc_plan *plan, int64_t *counts) {
     memset(counts, 0, (size_t)dsc_layout_stages(&plan->options.layout) * sizeof *counts);

@@ -6,6 +6,7 @@
 #include "frontend/model/model.h"
 #include "frontend/plan/cluster.h"
 #include "frontend/plan/profile.h"
+#include "frontend/plan/reserved.h"
 #include "passes/passes.h"
 #include "runtime/simulate/simulate.h"
 
@@ -22,7 +23,7 @@ typedef struct {
 /* What a search needs of a plan. */
 typedef struct {
     double seconds;
-    int64_t peak_bytes; /* of the fullest rank */
+    int64_t needed_bytes; /* the fullest rank's arena and, unless --memory-limit is given, what is reserved */
 } dsc_verdict;
 
 typedef struct {
@@ -42,6 +43,9 @@ typedef struct {
     dsc_simulation simulation;
     dsc_verdict verdict;
     size_t fullest;
+    int64_t peak_bytes; /* its arena */
+    dsc_reserved reserved;
+    dsc_comm_sms comm_sms;
 } dsc_plan;
 
 /* The spec's precision must be settled. Recomputation stays `auto` until dsc_choose_recomputation has run. */

@@ -109,7 +109,8 @@ bool dsc_profile_seconds(const dsc_profile *profile, const dsc_conditions *condi
     dsc_work then = kernel->work;
     then.flops = known->work.flops;
     then.bytes = known->work.bytes;
-    const dsc_conditions as_traced = {conditions->cluster, profile->had_many_ranks ? conditions->comm_sms : 0, 1};
+    const dsc_conditions as_traced = {conditions->cluster,
+                                      profile->had_many_ranks ? conditions->comm_sms : (dsc_comm_sms){.taken = 0}, 1};
     const double modelled = dsc_work_seconds(&as_traced, &then);
     *seconds = known->median * (modelled > 0 ? dsc_work_seconds(conditions, &kernel->work) / modelled : 1);
     return true;

@@ -44,12 +44,12 @@ static dsc_status status_of(const trial *t, dsc_error *err) {
 dsc_status dsc_choose_recomputation(const dsc_spec *spec, const dsc_cluster *cluster, dsc_pass_options *options,
                                     dsc_error *err) {
     if (options->recompute != DSC_RECOMPUTE_AUTO || !spec->compile.searches_price) return DSC_OK;
-    const int64_t limit = dsc_memory_limit(spec, cluster);
+    const int64_t limit = dsc_memory_capacity(spec, cluster);
     choice best = {DSC_RECOMPUTE_NONE, 0};
     trial plain, trials[DSC_COUNT(choices)];
     try_choice(spec, cluster, *options, best, &plain);
     DSC_TRY(status_of(&plain, err));
-    const size_t count = plain.verdict.peak_bytes > limit ? DSC_COUNT(choices) : 0;
+    const size_t count = plain.verdict.needed_bytes > limit ? DSC_COUNT(choices) : 0;
 #pragma omp parallel for schedule(dynamic) num_threads((int)dsc_min(omp_get_max_threads(), DSC_MOST_PLANS_AT_ONCE))
     for (size_t i = 0; i < count; i++) try_choice(spec, cluster, *options, choices[i], &trials[i]);
     dsc_verdict least = plain.verdict;

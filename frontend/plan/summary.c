@@ -81,14 +81,13 @@ static void advise(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) 
     const int64_t *bytes = usage[plan->fullest].bytes;
     const dsc_spec *spec = plan->spec;
     const dsc_layout *layout = &plan->options.layout;
-    const int64_t over = plan->verdict.peak_bytes - dsc_memory_limit(spec, plan->assumptions.cluster);
+    const int64_t over = plan->peak_bytes - plan->reserved.limit;
     const int64_t passing = bytes[DSC_MEMORY_ACTIVATIONS] + bytes[DSC_MEMORY_TEMPORARIES];
     dsc_text_printf(out,
                     "Pipeline rank %zu is the fullest, and %s over. It has %s of weights and their state, and %s of "
                     "activations and temporaries. ",
                     plan->fullest, dsc_bytes_text((double)over).text,
-                    dsc_bytes_text((double)(plan->verdict.peak_bytes - passing)).text,
-                    dsc_bytes_text((double)passing).text);
+                    dsc_bytes_text((double)(plan->peak_bytes - passing)).text, dsc_bytes_text((double)passing).text);
     const char *separator = "What would help: ";
     bool has_experts_to_spread = false;
     for (size_t i = 0; i < spec->model.layers.count; i++)
@@ -99,6 +98,7 @@ static void advise(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) 
     offer(out, &separator, can_shrink && layout->ep > 1 && spec->compile.routed_headroom > 1.1,
           "a lower --routed-headroom");
     offer(out, &separator, can_shrink && (plan->options.no_fuse || plan->options.no_inline), "fusion");
+    offer(out, &separator, !spec->compile.memory_limit && plan->reserved.nccl / 2 > over, "a smaller --comm-sms");
     offer(out, &separator, has_experts_to_spread, "a larger --ep");
     offer(out, &separator, dsc_layout_stages(layout) < plan->options.layers, "a larger --pp");
     offer(out, &separator, layout->schedule == DSC_SCHEDULE_DUALPIPE,
@@ -109,6 +109,19 @@ static void advise(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) 
 
 static bool overflows(const dsc_plan *plan) {
     return plan->options.layout.ep > 1 && plan->assumptions.imbalance > plan->options.routed_headroom;
+}
+
+static void print_reserved(const dsc_plan *plan, dsc_text *out) {
+    const dsc_reserved *reserved = &plan->reserved;
+    const dsc_cluster *cluster = plan->assumptions.cluster;
+    if (plan->comm_sms.taken)
+        dsc_text_printf(out, "NCCL        takes up to %" PRId64 " of %" PRId64 " multiprocessors\n",
+                        plan->comm_sms.taken, cluster->multiprocessors);
+    dsc_text_printf(out, "Reserved    %s of %s%s: %s for CUDA, %s for NCCL and %s of kernels' scratch\n",
+                    dsc_bytes_text((double)reserved->total).text, dsc_bytes_text((double)cluster->memory).text,
+                    reserved->total == cluster->reserved ? " by the cluster file, which covers" : "",
+                    dsc_bytes_text((double)reserved->context).text, dsc_bytes_text((double)reserved->nccl).text,
+                    dsc_bytes_text((double)reserved->scratch).text);
 }
 
 void dsc_print_headline(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) {
@@ -142,9 +155,9 @@ void dsc_print_headline(const dsc_plan *plan, const dsc_usage *usage, dsc_text *
                         "Portable    templates take %.0f%% of the kernels' time, at the cluster's fp32 rates: "
                         "modelled, unless you measured them\n",
                         100 * plan->portable_share);
+    if (plan->reserved.context) print_reserved(plan, out);
     dsc_text_printf(out, "Memory      %s of %s on the fullest rank: %s\n",
-                    dsc_bytes_text((double)plan->verdict.peak_bytes).text,
-                    dsc_bytes_text((double)dsc_memory_limit(plan->spec, cluster)).text,
+                    dsc_bytes_text((double)plan->peak_bytes).text, dsc_bytes_text((double)plan->reserved.limit).text,
                     dsc_plan_fits(plan) ? "it fits" : "it DOES NOT FIT");
     if (!dsc_plan_fits(plan)) {
         dsc_text_add(out, "\n");
@@ -216,6 +229,20 @@ static json_t *settings_json(const dsc_plan *plan) {
                      plan->target.wgmma, "deterministic", spec->compile.deterministic);
 }
 
+static json_t *reserved_json(const dsc_reserved *reserved) {
+    return json_pack("{s:I, s:I, s:I, s:I}", "total", (json_int_t)reserved->total, "context",
+                     (json_int_t)reserved->context, "nccl", (json_int_t)reserved->nccl, "scratch",
+                     (json_int_t)reserved->scratch);
+}
+
+static json_t *nccl_sms_json(const dsc_plan *plan) {
+    const dsc_comm_sms sms = plan->target.kind == DSC_TARGET_CUDA ? plan->comm_sms : (dsc_comm_sms){.taken = 0};
+    json_t *all = json_pack("{s:I}", "taken", (json_int_t)sms.taken);
+    for (dsc_stream stream = DSC_STREAM_PIPELINE; stream < DSC_STREAM_COUNT; stream++)
+        json_object_set_new(all, dsc_stream_name(stream), json_integer(sms.channels[stream]));
+    return all;
+}
+
 static json_t *fallbacks_json(const dsc_plan *plan) {
     json_t *all = json_array();
     for (size_t i = 0; i < plan->fallbacks.count; i++) {
@@ -237,14 +264,15 @@ dsc_status dsc_print_summary_json(const dsc_plan *plan, const dsc_usage *usage, 
     for (size_t rank = 0; rank < plan->simulation.rank_count; rank++)
         json_array_append_new(ranks, rank_json(plan, rank, &usage[rank]));
     json_t *all = json_pack(
-        "{s:b, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:f, s:b, s:I, s:I, s:s?, s:f, s:o, s:o, s:o}", "simulated", true,
-        "parameters", (json_int_t)counts.parameters, "mtp_parameters", (json_int_t)counts.mtp_parameters,
+        "{s:b, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:f, s:b, s:I, s:I, s:s?, s:f, s:o, s:o, s:o, s:o, s:o}", "simulated",
+        true, "parameters", (json_int_t)counts.parameters, "mtp_parameters", (json_int_t)counts.mtp_parameters,
         "active_parameters", (json_int_t)counts.active_parameters, "step_s", plan->verdict.seconds, "tokens_per_s",
         t.tokens_per_s, "tokens_per_s_per_gpu", t.tokens_per_s / t.ranks, "gpu_hours_per_trillion_tokens",
         t.gpu_hours_per_trillion, "mfu", t.mfu, "fits", dsc_plan_fits(plan), "memory_limit_bytes",
-        (json_int_t)dsc_memory_limit(plan->spec, plan->assumptions.cluster), "fullest_rank", (json_int_t)plan->fullest,
-        "advice", advice.length ? advice.data : NULL, "portable_share", plan->portable_share, "fallbacks",
-        fallbacks_json(plan), "settings", settings_json(plan), "ranks", ranks);
+        (json_int_t)plan->reserved.limit, "fullest_rank", (json_int_t)plan->fullest, "advice",
+        advice.length ? advice.data : NULL, "portable_share", plan->portable_share, "fallbacks", fallbacks_json(plan),
+        "reserved_bytes", reserved_json(&plan->reserved), "nccl_sms", nccl_sms_json(plan), "settings",
+        settings_json(plan), "ranks", ranks);
     char *text = json_dumps(all, JSON_REAL_PRECISION(15));
     json_decref(all);
     if (!text) return dsc_no_memory(err);

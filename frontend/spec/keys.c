@@ -277,7 +277,7 @@ const dsc_key dsc_keys[] = {
     {KEY(compile.overlap, BOOL, COMPILED), .fallback = "true", FLAG("--no-overlap", BUILD | OPT),
      .help = "Overlap one micro-batch's compute with another's communication"},
     {KEY(compile.comm_sms, INTEGER, COMPILED), .fallback = "20", RANGE(0, 1024), FLAG("--comm-sms", BUILD | OPT),
-     .help = "Multiprocessors kept for communication, with more than one rank"},
+     .help = "The most multiprocessors that NCCL may take, rounded down to a power of two"},
     {KEY(compile.routed_headroom, REAL, COMPILED), .fallback = "1.5", RANGE(1, 4096), FLAG("--routed-headroom", BUILD | OPT),
      .help = "A rank has room for this many times an even share of the routed tokens"},
 };

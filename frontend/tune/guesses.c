@@ -59,12 +59,12 @@ static void compare(dsc_guesser *g, const known *from, const known *to) {
     const double score = fmin(from->score, to->score);
     if (differences == 1 && (!seen->score || score <= seen->score))
         *seen = (effect){to->verdict.seconds / from->verdict.seconds,
-                         (double)to->verdict.peak_bytes / (double)from->verdict.peak_bytes, score};
+                         (double)to->verdict.needed_bytes / (double)from->verdict.needed_bytes, score};
 }
 
 void dsc_guesser_learn(dsc_guesser *g, size_t point, dsc_verdict verdict) {
     const known own = {g->space->points.items[point], verdict,
-                       dsc_soft_score(verdict.seconds, (double)verdict.peak_bytes, g->limit)};
+                       dsc_soft_score(verdict.seconds, (double)verdict.needed_bytes, g->limit)};
     for (const known *other = g->plans; other < g->plans + g->plan_count; other++) {
         compare(g, other, &own);
         compare(g, &own, other);
@@ -73,7 +73,7 @@ void dsc_guesser_learn(dsc_guesser *g, size_t point, dsc_verdict verdict) {
 }
 
 static double guess_from(const dsc_guesser *g, const known *anchor, dsc_trial_point point) {
-    double seconds = anchor->verdict.seconds, bytes = (double)anchor->verdict.peak_bytes, hope = hoped_time / doubt;
+    double seconds = anchor->verdict.seconds, bytes = (double)anchor->verdict.needed_bytes, hope = hoped_time / doubt;
     bool is_seen = true;
     for (dsc_axis axis = 0; axis < DSC_AXIS_COUNT; axis++)
         for (int at = anchor->point.at[axis], goal = point.at[axis], next; at != goal; at = next) {
@@ -90,7 +90,7 @@ static double guess_from(const dsc_guesser *g, const known *anchor, dsc_trial_po
                 hope *= doubt;
             }
         }
-    const bool needs_room = anchor->verdict.peak_bytes > g->limit;
+    const bool needs_room = anchor->verdict.needed_bytes > g->limit;
     return is_seen ? dsc_soft_score(seconds, bytes, g->limit)
                    : dsc_soft_score(seconds * hope, bytes * (needs_room ? hoped_memory : 1), g->limit);
 }

@@ -26,7 +26,7 @@ static void add_divisors(dsc_space *space, dsc_axis axis, int64_t number, int64_
 }
 
 static void list_values(dsc_space *space, const dsc_cluster *cluster) {
-    static const int64_t multiprocessors[] = {1, 2, 4, 6, 8, 12, 16, 20, 24, 32};
+    static const int64_t multiprocessors[] = {1, 2, 4, 8, 16, 32, 64};
     const dsc_spec *base = space->base;
     add_divisors(space, DSC_AXIS_PP, space->ranks, dsc_min(dsc_main_layer_count(&base->model) + 1, DSC_PP_LIMIT));
     for (int64_t i = 0; i < DSC_SCHEDULE_COUNT; i++) add_value(space, DSC_AXIS_SCHEDULE, i);

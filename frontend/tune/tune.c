@@ -14,7 +14,7 @@ enum {
     MOST_TRIALS = 400,
     TRIALS_FOR_EACH_RECUT = 24, /* a batch of stage splits is tried for each this many trials */
     USUAL_EP = 64,
-    USUAL_COMM_SMS = 20,
+    USUAL_COMM_SMS = 32,
 };
 
 typedef struct {
@@ -62,7 +62,7 @@ static void show_progress(const search *s) {
     const dsc_trial *best = best_of(s);
     if (s->tuning->progress)
         s->tuning->progress(s->tuning->context, s->done, s->total,
-                            best && best->verdict.peak_bytes <= s->limit ? best : NULL);
+                            best && best->verdict.needed_bytes <= s->limit ? best : NULL);
 }
 
 /* A setting that a pass refuses, such as one past a limit, is only left out. */
@@ -143,7 +143,7 @@ static dsc_status recut_stages(search *s, size_t batches) {
                  first = s->trials->count;
     for (size_t count = 1; count && batches-- > 0;) {
         const dsc_trial best = *best_of(s);
-        const bool fits = best.verdict.peak_bytes <= s->limit;
+        const bool fits = best.verdict.needed_bytes <= s->limit;
         const size_t giver = fits ? best.busiest : best.fullest, taker = fits ? best.idlest : best.emptiest;
         attempt attempts[BATCH] = {0};
         count = 0;
@@ -191,7 +191,7 @@ dsc_status dsc_tune(dsc_arena *arena, const dsc_spec *spec, const dsc_tuning *tu
     const size_t recuts = budget / TRIALS_FOR_EACH_RECUT;
     *trials = (dsc_trials){0};
     search s = {arena,  err,
-                tuning, dsc_memory_limit(spec, tuning->assumptions.cluster),
+                tuning, dsc_memory_capacity(spec, tuning->assumptions.cluster),
                 trials, .total = (tries_all ? space.points.count : budget + BATCH) + recuts * BATCH + 1};
 
     /* The space need not hold the spec as it stands: it may have its own split, or its own order. */

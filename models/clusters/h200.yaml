@@ -6,8 +6,7 @@ name: H200 SXM
 target: cuda
 ranks_per_node: 8
 multiprocessors: 132 # NVIDIA
-memory: 140GiB # NVIDIA's 141 GB, as the driver counts it
-reserved: 3GiB # assumed: the CUDA context, NCCL's buffers and kernels' scratch
+memory: 139GiB # what CUDA offers of NVIDIA's "141 GB", rounded down
 peak_tflops: {fp32: 67, bf16: 989, fp8: 1979} # NVIDIA, dense
 kernels:
   multiprocessors: 132

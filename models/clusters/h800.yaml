@@ -8,8 +8,7 @@ name: H800 SXM
 target: cuda
 ranks_per_node: 8 # report
 multiprocessors: 132 # report
-memory: 80GiB
-reserved: 3GiB # assumed: the CUDA context, NCCL's buffers and kernels' scratch
+memory: 81000MiB # 79.1 GiB: what CUDA offers of an "80 GB" card
 peak_tflops: {fp32: 67, bf16: 989, fp8: 1979} # NVIDIA's dense figures for the H100 SXM, whose chip this is
 kernels:
   multiprocessors: 112 # trace: what the all-to-all leaves

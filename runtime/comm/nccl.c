@@ -2,8 +2,10 @@
  * against the compute stream, so the host waits only where it needs a value. */
 #include "runtime/comm/carrier.h"
 
+#include "ir/comm_sms.h"
+#include "ir/support/numbers.h"
 #include "runtime/comm/deadline.h"
-#include "runtime/comm/nccl_api.h"
+#include "runtime/comm/nccl_communicators.h"
 #include "runtime/device/cuda.h"
 
 #include <inttypes.h>
@@ -14,6 +16,7 @@ enum { HIGH_PRIORITY = -1 }; /* so that a transfer's blocks do not queue behind 
 typedef struct {
     dsc_nccl nccl;
     dsc_cuda_device *gpu;
+    dsc_comm_sms sms;
     dsc_nccl_comm groups[DSC_GROUP_COUNT]; /* NULL for a group of one */
     dsc_cu_stream streams[DSC_STREAM_COUNT];
     dsc_cu_event done[DSC_STREAM_COUNT][DSC_QUEUE_LENGTH], ready, fence;
@@ -47,13 +50,13 @@ static dsc_nccl_result end_group(const carrier *c, dsc_nccl_result result) {
     return result ? result : ending;
 }
 
-static dsc_nccl_result post(const dsc_transport *transport, const dsc_queued *queued) {
+static dsc_nccl_result post(const dsc_transport *transport, const dsc_transfer *transfer) {
     const carrier *c = transport->carrier;
-    const dsc_instruction *instruction = queued->transfer.instruction;
+    const dsc_instruction *instruction = transfer->instruction;
     const dsc_group group = instruction->group;
     dsc_nccl_comm comm = c->groups[group];
-    dsc_cu_stream stream = c->streams[queued->stream];
-    void *to = pointer_to(queued->transfer.to), *from = pointer_to(queued->transfer.from);
+    dsc_cu_stream stream = c->streams[dsc_group_stream(group)];
+    void *to = pointer_to(transfer->to), *from = pointer_to(transfer->from);
     const size_t count = (size_t)instruction->count, bytes = count * (size_t)dsc_dtype_bytes(instruction->dtype);
     const unsigned type = instruction->dtype == DSC_I64 ? DSC_ncclInt64 : DSC_ncclFloat32;
     switch (instruction->kind) {
@@ -64,7 +67,7 @@ static dsc_nccl_result post(const dsc_transport *transport, const dsc_queued *qu
     }
     dsc_nccl_result result = c->nccl.ncclGroupStart();
     for (int64_t member = 0; member < dsc_group_size(&transport->program->layout, group) && !result; member++)
-        result = post_leg(c, group, member, dsc_transfer_leg(&queued->transfer, member));
+        result = post_leg(c, group, member, dsc_transfer_leg(transfer, member));
     return end_group(c, result);
 }
 
@@ -72,6 +75,19 @@ static dsc_cu_result copy_alone(const carrier *c, const dsc_queued *queued) {
     const dsc_leg leg = dsc_transfer_leg(&queued->transfer, 0);
     if (!leg.sent || leg.to == leg.from) return DSC_CUDA_SUCCESS;
     return c->gpu->driver.cuMemcpyDtoDAsync_v2(leg.to, leg.from, (size_t)leg.sent, c->streams[queued->stream]);
+}
+
+/* Streams that use the same multiprocessors take turns. That cannot deadlock, since a program must work even if every
+ * transfer blocks. */
+static dsc_cu_result wait_for_turn(const dsc_transport *transport, dsc_stream own) {
+    const carrier *c = transport->carrier;
+    dsc_cu_result result = DSC_CUDA_SUCCESS;
+    for (dsc_stream other = DSC_STREAM_PIPELINE; other < DSC_STREAM_COUNT && !result; other++) {
+        const size_t started = transport->queues[other].started;
+        if (other == own || dsc_streams_overlap(own, other) || started == transport->queues[other].finished) continue;
+        result = c->gpu->driver.cuStreamWaitEvent(c->streams[own], c->done[other][(started - 1) % DSC_QUEUE_LENGTH], 0);
+    }
+    return result;
 }
 
 static dsc_status enqueue(dsc_transport *transport, dsc_queued *queued, dsc_error *err) {
@@ -86,9 +102,10 @@ static dsc_status enqueue(dsc_transport *transport, dsc_queued *queued, dsc_erro
 
     dsc_cu_result result = driver->cuEventRecord(c->ready, c->gpu->stream);
     if (!result) result = driver->cuStreamWaitEvent(stream, c->ready, 0);
+    if (!result) result = wait_for_turn(transport, queued->stream);
     dsc_span *span = dsc_trace_transfer(transport->options.trace, instruction, stream);
     if (!result && !c->groups[instruction->group]) result = copy_alone(c, queued);
-    if (!result && c->groups[instruction->group]) DSC_TRY(check(c, post(transport, queued), name, err));
+    if (!result && c->groups[instruction->group]) DSC_TRY(check(c, post(transport, &queued->transfer), name, err));
     dsc_trace_end(transport->options.trace, span, stream);
     if (!result) result = driver->cuEventRecord(c->done[queued->stream][queued->slot], stream);
     return dsc_cuda_check(c->gpu, result, err, "queue the %s", name);
@@ -136,8 +153,7 @@ static void destroy_events(const carrier *c) {
             driver->cuEventDestroy_v2(c->done[stream][slot]);
 }
 
-/* The communicators and their streams last until the process ends: destroying one is collective, and a rank that fails
- * closes alone. */
+/* The communicators, and so their streams, last until the ranks leave the world. */
 static void close_carrier(dsc_transport *transport, bool is_idle) {
     const carrier *c = transport->carrier;
     c->gpu->reserved_multiprocessors = 0;
@@ -166,7 +182,10 @@ static dsc_status join_group(const dsc_transport *transport, carrier *c, dsc_gro
     if (own == 0) DSC_TRY(check(c, c->nccl.ncclGetUniqueId(&id), "connecting the ranks", err));
     MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, ranks);
     MPI_Comm_free(&ranks);
-    const int64_t sms = transport->options.comm_sms;
+    const dsc_image *image = transport->options.image;
+    const int64_t channels = image->programs.count
+                                 ? dsc_group_channels(&c->sms, image->programs.items, image->programs.count, group)
+                                 : dsc_group_channels(&c->sms, &image->program, 1, group);
     dsc_nccl_config config = {
         .size = sizeof config,
         .magic = DSC_NCCL_MAGIC,
@@ -174,42 +193,98 @@ static dsc_status join_group(const dsc_transport *transport, carrier *c, dsc_gro
         .blocking = true,
         .cgaClusterSize = DSC_NCCL_UNSET,
         .minCTAs = DSC_NCCL_UNSET,
-        .maxCTAs = sms ? (int)sms : DSC_NCCL_UNSET,
+        .maxCTAs = (int)channels,
     };
-    return check(c, c->nccl.ncclCommInitRankConfig(&c->groups[group], members, id, own, &config),
-                 "connecting the ranks", err);
+    dsc_nccl_comm *kept = dsc_nccl_add_communicator(transport->options.world, &c->nccl);
+    if (!kept) return dsc_no_memory(err);
+    DSC_TRY(check(c, c->nccl.ncclCommInitRankConfig(kept, members, id, own, &config), "connecting the ranks", err));
+    c->groups[group] = *kept;
+    return DSC_OK;
 }
 
-/* NCCL connects two ranks at their first send, in a call that blocks the host. So each pair passes a byte now. */
-static dsc_status warm_group(const dsc_transport *transport, const carrier *c, dsc_group group, dsc_address spare,
-                             dsc_error *err) {
+static bool is_collective(dsc_instruction_kind kind) { return dsc_is_reduction(kind) || kind == DSC_ALL_GATHER; }
+
+static bool precedes(const dsc_instruction *a, const dsc_instruction *b) {
+    return a->kind != b->kind ? a->kind < b->kind : a->dtype != b->dtype ? a->dtype < b->dtype : a->count < b->count;
+}
+
+/* Gives the group's distinct collectives in an order that is the same for all its members, whatever their programs. */
+static const dsc_instruction *next_collective(const dsc_program *program, dsc_group group,
+                                              const dsc_instruction *last) {
+    const dsc_instruction *next = NULL;
+    for (size_t f = 0; f < dsc_program_function_count(program); f++) {
+        const dsc_function *function = dsc_program_function(program, f);
+        for (size_t i = 0; i < function->count; i++) {
+            const dsc_instruction *item = &function->items[i];
+            if (!is_collective(item->kind) || item->group != group || (last && !precedes(last, item))) continue;
+            if (!next || precedes(item, next)) next = item;
+        }
+    }
+    return next;
+}
+
+/* In place, in a buffer that has a part for each member. */
+static dsc_transfer in_place(const dsc_transport *transport, const dsc_instruction *collective, dsc_address whole) {
+    const int64_t own = dsc_group_index(&transport->program->layout, collective->group, transport->rank);
+    const dsc_address part = whole + (dsc_address)(own * collective->count * dsc_dtype_bytes(collective->dtype));
+    return (dsc_transfer){collective, .to = collective->kind == DSC_REDUCE_SCATTER ? part : whole,
+                          .from = collective->kind == DSC_ALL_GATHER ? part : whole};
+}
+
+static int64_t warm_up_bytes(const dsc_program *program, dsc_group group) {
+    const int64_t members = dsc_group_size(&program->layout, group);
+    int64_t bytes = members + 1;
+    for (const dsc_instruction *item = NULL; (item = next_collective(program, group, item));)
+        bytes =
+            dsc_max(bytes, (item->kind == DSC_ALL_REDUCE ? 1 : members) * item->count * dsc_dtype_bytes(item->dtype));
+    return bytes;
+}
+
+/* NCCL makes a connection at its first use, in a call that blocks the host and takes GPU memory. So each pair that ever
+ * sends passes a byte now. Each collective runs once too, at its own size, from which NCCL picks a ring or a tree. */
+static dsc_status warm_group(const dsc_transport *transport, const carrier *c, dsc_group group, dsc_error *err) {
+    const dsc_program *program = transport->program;
+    dsc_device *device = transport->options.device;
+    dsc_address spare;
+    DSC_TRY(device->ops->allocate(device, warm_up_bytes(program, group), &spare, err));
     dsc_nccl_result result = c->nccl.ncclGroupStart();
-    for (int64_t member = 0; member < dsc_group_size(&transport->program->layout, group) && !result; member++) {
+    for (int64_t member = 0; member < dsc_group_size(&program->layout, group) && !result; member++) {
         const dsc_leg leg = {spare + 1 + (dsc_address)member, spare,
                              dsc_transport_links(transport, group, DSC_RECEIVE, member),
                              dsc_transport_links(transport, group, DSC_SEND, member)};
         result = post_leg(c, group, member, leg);
     }
-    DSC_TRY(check(c, end_group(c, result), "connecting the ranks", err));
+    result = end_group(c, result);
+    for (const dsc_instruction *item = NULL; !result && (item = next_collective(program, group, item));) {
+        const dsc_transfer transfer = in_place(transport, item, spare);
+        result = post(transport, &transfer);
+    }
+    DSC_TRY(check(c, result, "connecting the ranks", err));
     const dsc_cu_result ending = c->gpu->driver.cuStreamSynchronize(c->streams[dsc_group_stream(group)]);
-    return dsc_cuda_check(c->gpu, ending, err, "connect the ranks");
+    DSC_TRY(dsc_cuda_check(c->gpu, ending, err, "connect the ranks"));
+    device->ops->release(device, spare);
+    return DSC_OK;
+}
+
+/* A variable that the user has set is left alone. */
+static void set_defaults(bool is_deterministic) {
+    /* Communicators run at once, so their kernels must start in the order in which the host queued them. */
+    setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", false);
+    /* Plans count the buffers of rings and trees only. A ring sums in a fixed order. */
+    setenv("NCCL_ALGO", is_deterministic ? "Ring" : "Ring,Tree", false);
+    setenv("NCCL_NVLS_ENABLE", "0", false);
 }
 
 static dsc_status connect_groups(const dsc_transport *transport, carrier *c, dsc_error *err) {
-    dsc_device *device = transport->options.device;
-    setenv("NCCL_RUNTIME_CONNECT", "0", false); /* collectives then connect as their communicator is made */
-    if (transport->options.image->target.deterministic) setenv("NCCL_ALGO", "Ring", false); /* sums in a fixed order */
+    set_defaults(transport->options.image->target.deterministic);
     DSC_TRY(dsc_nccl_load(&c->nccl, err));
-    dsc_address spare;
-    DSC_TRY(device->ops->allocate(device, dsc_world_size(transport->options.world) + 1, &spare, err));
     dsc_status status = DSC_OK;
     dsc_deadline_set(transport->options.world->timeout, "connecting the GPUs");
     for (dsc_group group = 0; group < DSC_GROUP_COUNT && status == DSC_OK; group++) {
         status = join_group(transport, c, group, err);
-        if (status == DSC_OK && c->groups[group]) status = warm_group(transport, c, group, spare, err);
+        if (status == DSC_OK && c->groups[group]) status = warm_group(transport, c, group, err);
     }
     dsc_deadline_clear();
-    if (status == DSC_OK) device->ops->release(device, spare);
     c->gpu->stuck |= status != DSC_OK;
     return status;
 }
@@ -220,14 +295,16 @@ dsc_status dsc_open_nccl_carrier(dsc_arena *arena, dsc_transport *transport, dsc
     transport->ops = &ops;
     if (!c) return dsc_no_memory(err);
     c->gpu = dsc_as_cuda(transport->options.device);
-    const int64_t sms = transport->options.comm_sms;
-    if (sms >= c->gpu->multiprocessors)
-        return dsc_reject(err, DSC_NOWHERE, "--comm-sms is %" PRId64 ", but %s has only %d multiprocessors", sms,
+    const int64_t requested = transport->options.comm_sms;
+    if (requested >= c->gpu->multiprocessors)
+        return dsc_reject(err, DSC_NOWHERE, "--comm-sms is %" PRId64 ", but %s has only %d multiprocessors", requested,
                           c->gpu->base.name, c->gpu->multiprocessors);
+    c->sms = dsc_share_comm_sms(requested, transport->program->layout.pp, transport->program->layout.ep);
+    const int64_t taken = requested || transport->options.world ? c->sms.taken : 0;
     dsc_status status = make_streams(c, err);
     if (status == DSC_OK && transport->options.world) status = connect_groups(transport, c, err);
     if (status == DSC_OK)
-        c->gpu->reserved_multiprocessors = (int)sms;
+        c->gpu->reserved_multiprocessors = (int)dsc_min(taken, c->gpu->multiprocessors - 1);
     else
         destroy_events(c);
     return status;

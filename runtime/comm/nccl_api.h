@@ -45,6 +45,8 @@ enum { DSC_NCCL_CONSTANTS(DSC_CUDA_ENUMERATOR) };
     X(dsc_nccl_result, ncclGetUniqueId, dsc_nccl_id *id)                                                               \
     X(dsc_nccl_result, ncclCommInitRankConfig, dsc_nccl_comm *comm, int members, dsc_nccl_id id, int member,           \
       dsc_nccl_config *config)                                                                                         \
+    X(dsc_nccl_result, ncclCommDestroy, dsc_nccl_comm comm)                                                            \
+    X(dsc_nccl_result, ncclCommAbort, dsc_nccl_comm comm)                                                              \
     X(dsc_nccl_result, ncclCommGetAsyncError, dsc_nccl_comm comm, dsc_nccl_result *result)                             \
     X(dsc_nccl_result, ncclGroupStart, void)                                                                           \
     X(dsc_nccl_result, ncclGroupEnd, void)                                                                             \

@@ -103,6 +103,11 @@ static void call_the_roll(dsc_world *world) {
 }
 
 void dsc_world_linger(dsc_world *world) {
+    /* Only now, with the error printed, because an abort can hang on a GPU that has stopped. */
+    if (world && world->end_communicators) {
+        world->end_communicators(false);
+        if (!world->is_abandoned) sleep_for(linger_seconds); /* for the others to abort theirs */
+    }
     if (!world || !world->is_abandoned) return;
     for (const double end = omp_get_wtime() + linger_seconds; omp_get_wtime() < end; sleep_for(longest_sleep))
         read_notices(world, true);

@@ -45,6 +45,8 @@ struct dsc_world {
     /* Keeps transfers moving while this rank waits for something else. */
     void (*keep_moving)(void *transport);
     void *transport;
+    /* NULL without NCCL. `is_clean` says that every rank has come to the end with no failure. */
+    void (*end_communicators)(bool is_clean);
 };
 
 typedef struct {

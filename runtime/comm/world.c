@@ -245,6 +245,10 @@ dsc_status dsc_world_leave(dsc_world *world, dsc_status status, dsc_error *err) 
         dsc_launcher_end_mpirun();
         return is_own ? status : DSC_FAILED;
     }
+    if (world->end_communicators && agreed.claim <= STOPPED && !world->verdict.cause) {
+        world->end_communicators(true);
+        world->end_communicators = NULL;
+    }
     dsc_deadline_set(world->timeout, "ending MPI");
     MPI_Finalize();
     dsc_deadline_clear();

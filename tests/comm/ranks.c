@@ -55,7 +55,9 @@ static void add(dsc_phase phase, dsc_instruction instruction, const int *buffers
 static dsc_status start(bool trace) {
     static dsc_image image;
     image = (dsc_image){device->target, programs[0], {programs, 2, 2}, .kernel_index = NULL};
-    const dsc_executor_options options = {world, .comm_sms = 1, .trace = trace};
+    const char *comm_sms = getenv("DSC_TEST_COMM_SMS");
+    if (comm_sms) dsc_as_cuda(device)->multiprocessors = 132; /* no kernel runs here */
+    const dsc_executor_options options = {world, .comm_sms = comm_sms ? strtol(comm_sms, NULL, 10) : 1, .trace = trace};
     return dsc_executor_create_in(device, &image, &options, &executor, &err);
 }
 
@@ -170,7 +172,8 @@ static dsc_status check_world(void) {
     return DSC_OK;
 }
 
-/* Its first word is where the trace goes, and it prints the rest. */
+/* Its first word is where the trace goes, and it prints the rest. With $DSC_TEST_COMM_SMS, it also prints the
+ * multiprocessors that persistent kernels leave. */
 static dsc_status instructions(void) {
     add_collectives();
     add_exchange(6);
@@ -183,6 +186,7 @@ static dsc_status instructions(void) {
     DSC_TRY(check_pipeline());
     DSC_TRY(check_world());
     for (char **word = words + 1; *word && rank == 0; word++) puts(*word);
+    if (getenv("DSC_TEST_COMM_SMS") && rank == 0) printf("%d\n", dsc_as_cuda(device)->reserved_multiprocessors);
     return dsc_executor_write_trace(executor, words[0], &err);
 }
 
@@ -220,6 +224,23 @@ static dsc_status stuck_write(void) {
     return dsc_world_barrier(world, "a test", &err);
 }
 
+static dsc_status start_idle(void) {
+    add(DSC_PHASE_REDUCE, DO(ALL_REDUCE, ALL, 1, .dtype = DSC_I64), ON(A));
+    DSC_TRY(start(false));
+    return dsc_world_barrier(world, "a test", &err);
+}
+
+static dsc_status lone_failure(void) {
+    DSC_TRY(start_idle());
+    return rank == 2 ? dsc_fail(&err, "this rank fails alone") : DSC_OK;
+}
+
+static dsc_status stop(void) {
+    DSC_TRY(start_idle());
+    dsc_error_set(&err, DSC_NOWHERE, "stopped");
+    return DSC_STOPPED;
+}
+
 static dsc_status refusal(void) {
     if (rank >= 2) return dsc_reject(&err, DSC_NOWHERE, "rank %" PRId64 " refuses", rank);
     return dsc_world_barrier(world, "a test", &err);
@@ -248,9 +269,9 @@ static dsc_status play(const char *name, const char *target) {
     static const struct {
         const char *name;
         dsc_status (*run)(void);
-    } scenarios[] = {{"instructions", instructions}, {"overflow", overflow}, {"deadlock", deadlock},
-                     {"too_short", too_short},       {"refusal", refusal},   {"endless", endless},
-                     {"stuck_write", stuck_write}};
+    } scenarios[] = {{"instructions", instructions}, {"overflow", overflow},         {"deadlock", deadlock},
+                     {"too_short", too_short},       {"refusal", refusal},           {"endless", endless},
+                     {"stuck_write", stuck_write},   {"lone_failure", lone_failure}, {"stop", stop}};
     rank = dsc_world_rank(world);
     DSC_TRY(strcmp(target, "cuda") ? dsc_cpu_open(&device, &err) : dsc_cuda_open(&device, &err));
     for (int p = 0; p < 2; p++) {

@@ -9,6 +9,8 @@ foreach(name instructions endings)
 endforeach()
 dsc_stand_in_test(NAME comm.nccl_instructions COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/instructions.sh LABELS comm
                   ENVIRONMENT ${programs} DSC_TEST_TARGET=cuda)
+dsc_stand_in_test(NAME comm.nccl_communicators COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/communicators.sh LABELS comm
+                  ENVIRONMENT ${programs})
 dsc_stand_in_test(NAME comm.stuck_write COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/stuck_write.sh LABELS comm
                   ENVIRONMENT ${programs})
 dsc_stand_in_test(NAME comm.doctor COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/doctor.sh LABELS comm ENVIRONMENT ${programs})

@@ -58,8 +58,6 @@ static void print_cluster(const rates *r, const char *quoted_name) {
     printf("ranks_per_node: %" PRId64 " # " ASSUMED "\n", assumed->ranks_per_node);
     printf("multiprocessors: %" PRId64 " # from the driver\n", measured->multiprocessors);
     printf("memory: %" PRId64 "MiB # from the driver\n", measured->memory >> 20);
-    printf("reserved: %" PRId64 "MiB # " ASSUMED "\n",
-           assumed->reserved < measured->memory ? assumed->reserved >> 20 : 0);
     printf("peak_tflops: {fp32: %g, bf16: %g, fp8: %g} # " ASSUMED "\n", assumed->peak[DSC_PRECISION_FP32] / 1e12,
            assumed->peak[DSC_PRECISION_BF16] / 1e12, assumed->peak[DSC_PRECISION_FP8] / 1e12);
     printf("kernels:\n  multiprocessors: %" PRId64 "\n", measured->rated_multiprocessors);

@@ -19,6 +19,6 @@ sweep() {
     says ".settings.recompute == \"none\" and .step_s == $none"
 }
 
-sweep wide.yaml --set model.layers.0.repeat=2 --global-batch 32
+sweep wide.yaml --set model.layers.0.repeat=2 --global-batch 32 --comm-sms 32
 holds "$(sort -u steps | wc -l) >= 4" # so it has choices between none, paper and full
 sweep model.yaml

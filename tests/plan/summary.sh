@@ -20,11 +20,13 @@ ok dsc ir wide.yaml --after check-comm
 has out "^program .* arena $peak "
 [ "$(grep -c 'all_reduce .*local\.terms' out)" = 2 ] || fail "a rank sums the gradient norm more than once"
 
-for worse in --no-overlap --no-fuse --no-inline "--imbalance 1.3" "--comm-sms 2" "--comm-sms 100" "--recompute full" \
+for worse in --no-overlap --no-fuse --no-inline "--imbalance 1.3" "--comm-sms 2" "--recompute full" \
     "--precision bf16" "--schedule 1f1b"; do
     # shellcheck disable=SC2086
     holds "$(step_of wide.yaml $worse) > 1.01 * $base"
 done
+# With no pipeline to share them, 64 multiprocessors are more than the links need.
+holds "$(step_of wide.yaml --pp 1 --comm-sms 100) > 1.01 * $(step_of wide.yaml --pp 1)"
 holds "$(step_of wide.yaml --cluster h200) < $base"
 # The same ranks, but experts across two nodes. A token crosses less if its router keeps fewer groups.
 spread=(wide.yaml --pp 1 --dp 16 --ep 16)

@@ -1,5 +1,9 @@
 /* The stand-in libnccl.so.2. It moves the stand-in GPU's memory over the MPI that dsc has started. Each call, or group
- * of calls, blocks until it is matched, which is the least that NCCL promises. */
+ * of calls, blocks until it is matched, which is the least that NCCL promises. It refuses what may hang on real GPUs.
+ * With $DSC_STAND_IN_NCCL_LOG, each rank adds lines to that file: its rank, a communicator's number, an event, and for
+ *     create                   the channels that NCCL would open
+ *     send, ring, tree, nvls   which are new connections, the bytes of GPU memory in use
+ *     destroy, abort           0 */
 #include "runtime/comm/nccl_api.h"
 
 #include <dlfcn.h>
@@ -15,12 +19,14 @@
 #define EXPORT(result, name, ...) __attribute__((visibility("default"))) result name(__VA_ARGS__);
 DSC_NCCL_FUNCTIONS(EXPORT)
 
-enum { MOST_MEMBERS = 64, MOST_COMMS = 64 };
+enum { MOST_MEMBERS = 64, MOST_COMMS = 64, MAX_CHANNELS = 32, MAX_TREE_BYTES = 4096 };
+typedef enum { RING, TREE, NVLS, ALGORITHM_COUNT } algorithm;
 
 struct ncclComm {
     int members, own, tag;
     int ranks[MOST_MEMBERS];              /* in MPI_COMM_WORLD */
     bool is_warm, sends_to[MOST_MEMBERS]; /* only the first group may connect a pair */
+    bool is_connected[ALGORITHM_COUNT], is_live;
 };
 
 typedef struct {
@@ -39,6 +45,61 @@ static const char *last_error = "";
 #define REQUIRE(condition, why)                                                                                        \
     do {                                                                                                               \
         if (!(condition)) return last_error = (why), DSC_ncclInvalidArgument;                                          \
+    } while (0)
+
+static void note(const struct ncclComm *comm, const char *event, size_t number) {
+    const char *path = getenv("DSC_STAND_IN_NCCL_LOG");
+    FILE *log = path ? fopen(path, "ae") : NULL;
+    if (!log) return;
+    fprintf(log, "%d %td %s %zu\n", comm->ranks[comm->own], comm - comms, event, number);
+    fclose(log);
+}
+
+static void note_connection(const struct ncclComm *comm, const char *kind) {
+    dsc_cu_result (*ask)(size_t *, size_t *);
+    void *symbol = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2");
+    memcpy(&ask, &symbol, sizeof symbol);
+    size_t available = 0, total = 0;
+    ask(&available, &total);
+    note(comm, kind, total - available);
+}
+
+static void connect_once(dsc_nccl_comm comm, algorithm which) {
+    static const char *const names[ALGORITHM_COUNT] = {"ring", "tree", "nvls"};
+    if (!comm->is_connected[which]) note_connection(comm, names[which]);
+    comm->is_connected[which] = true;
+}
+
+/* As in NCCL, the algorithm depends on the collective and its size. */
+static void connect_for(dsc_nccl_comm comm, bool is_all_reduce, size_t bytes) {
+    const char *allowed = getenv("NCCL_ALGO");
+    if (bytes > MAX_TREE_BYTES)
+        connect_once(comm, allowed ? RING : NVLS);
+    else
+        connect_once(comm, is_all_reduce && (!allowed || strstr(allowed, "Tree")) ? TREE : RING);
+}
+
+/* Real NCCL may hang here. */
+__attribute__((destructor)) static void check_exit(void) {
+    for (int i = 0; i < comm_count; i++) {
+        if (!comms[i].is_live) continue;
+        fputs("NCCL: the process exits with a communicator that was neither destroyed nor aborted\n", stderr);
+        _exit(EXIT_FAILURE);
+    }
+}
+
+/* Kernels of communicators on different streams may start in any order, unless NCCL is asked to keep the host's. A
+ * user who turns that off has chosen to. */
+static bool is_ordered(dsc_cu_stream stream) {
+    static dsc_cu_stream first;
+    if (!first) first = stream;
+    return stream == first || getenv("NCCL_LAUNCH_ORDER_IMPLICIT");
+}
+
+#define REQUIRE_LAUNCH(comm, stream)                                                                                   \
+    do {                                                                                                               \
+        REQUIRE((comm)->is_live, "the communicator has ended");                                                        \
+        REQUIRE(is_ordered(stream), "two streams run without NCCL_LAUNCH_ORDER_IMPLICIT");                             \
     } while (0)
 
 /* The driver checks the range, and finishes the copies that it has queued. */
@@ -64,6 +125,7 @@ static void post_receive(void *to, size_t bytes, int rank, int tag) {
 static dsc_nccl_result finish(void) {
     MPI_Status statuses[2 * MOST_MEMBERS];
     const int count = pending.count;
+    if (!count) return DSC_ncclSuccess; /* MPI may have ended */
     pending.count = 0;
     for (int done = 0; MPI_Testall(count, pending.requests, &done, statuses), !done;) usleep(200);
     for (int i = 0, bytes; i < count; i++) {
@@ -124,8 +186,35 @@ dsc_nccl_result ncclCommInitRankConfig(dsc_nccl_comm *comm, int members, dsc_ncc
     REQUIRE(config->magic == DSC_NCCL_MAGIC && config->size == sizeof *config, "the config is not initialized");
     REQUIRE(config->maxCTAs == DSC_NCCL_UNSET || config->maxCTAs > 0, "maxCTAs must be positive");
     *comm = &comms[comm_count++];
-    **comm = (struct ncclComm){.members = members, .own = member, .tag = known.tag};
-    return introduce(*comm, known.root);
+    **comm = (struct ncclComm){.members = members, .own = member, .tag = known.tag, .is_live = true};
+    REQUIRE(!introduce(*comm, known.root), last_error);
+    int channels = 1; /* those for sends are rounded up to a power of two */
+    while (channels < (config->maxCTAs == DSC_NCCL_UNSET ? MAX_CHANNELS : config->maxCTAs)) channels *= 2;
+    note(*comm, "create", (size_t)channels);
+    const char *is_lazy = getenv("NCCL_RUNTIME_CONNECT");
+    for (algorithm which = 0; which < ALGORITHM_COUNT && is_lazy && !strcmp(is_lazy, "0"); which++)
+        connect_once(*comm, which);
+    return DSC_ncclSuccess;
+}
+
+/* It waits for the other members to destroy theirs. */
+dsc_nccl_result ncclCommDestroy(dsc_nccl_comm comm) {
+    REQUIRE(comm->is_live, "the communicator has ended");
+    for (int m = 0; m < comm->members; m++) {
+        post_send(NULL, 0, comm->ranks[m], comm->tag + 1);
+        post_receive(NULL, 0, comm->ranks[m], comm->tag + 1);
+    }
+    REQUIRE(!finish(), last_error);
+    comm->is_live = false;
+    note(comm, "destroy", 0);
+    return DSC_ncclSuccess;
+}
+
+dsc_nccl_result ncclCommAbort(dsc_nccl_comm comm) {
+    REQUIRE(comm->is_live, "the communicator has ended");
+    comm->is_live = false;
+    note(comm, "abort", 0);
+    return DSC_ncclSuccess;
 }
 
 dsc_nccl_result ncclGroupStart(void) {
@@ -146,14 +235,17 @@ static size_t bytes_of(size_t count, unsigned type) {
 
 dsc_nccl_result ncclSend(const void *from, size_t count, unsigned type, int peer, dsc_nccl_comm comm,
                          dsc_cu_stream stream) {
+    REQUIRE_LAUNCH(comm, stream);
     REQUIRE(peer >= 0 && peer < comm->members && is_on_gpu(from, bytes_of(count, type), stream), "a bad send");
     REQUIRE(comm->sends_to[peer] || !comm->is_warm, "the first send to a rank would block the host");
+    if (!comm->sends_to[peer]) note_connection(comm, "send");
     comm->sends_to[peer] = true;
     post_send(from, bytes_of(count, type), comm->ranks[peer], comm->tag);
     return depth ? DSC_ncclSuccess : finish();
 }
 
 dsc_nccl_result ncclRecv(void *to, size_t count, unsigned type, int peer, dsc_nccl_comm comm, dsc_cu_stream stream) {
+    REQUIRE_LAUNCH(comm, stream);
     REQUIRE(peer >= 0 && peer < comm->members && is_on_gpu(to, bytes_of(count, type), stream), "a bad receive");
     post_receive(to, bytes_of(count, type), comm->ranks[peer], comm->tag);
     return depth ? DSC_ncclSuccess : finish();
@@ -199,6 +291,8 @@ dsc_nccl_result ncclAllReduce(const void *from, void *to, size_t count, unsigned
                               dsc_nccl_comm comm, dsc_cu_stream stream) {
     REQUIRE(operation == DSC_ncclSum && is_well_placed(to, from, bytes_of(count, type), 1, 0, stream),
             "a bad all-reduce");
+    REQUIRE_LAUNCH(comm, stream);
+    connect_for(comm, true, bytes_of(count, type));
     return reduce(from, 0, to, count, type, comm);
 }
 
@@ -207,6 +301,8 @@ dsc_nccl_result ncclReduceScatter(const void *from, void *to, size_t count, unsi
     const size_t bytes = bytes_of(count, type);
     REQUIRE(operation == DSC_ncclSum && is_well_placed(to, from, bytes, comm->members, comm->own, stream),
             "a bad reduce-scatter");
+    REQUIRE_LAUNCH(comm, stream);
+    connect_for(comm, false, bytes);
     return reduce(from, bytes, to, count, type, comm);
 }
 
@@ -214,6 +310,8 @@ dsc_nccl_result ncclAllGather(const void *from, void *to, size_t count, unsigned
                               dsc_cu_stream stream) {
     const size_t bytes = bytes_of(count, type);
     REQUIRE(is_well_placed(from, to, bytes, comm->members, comm->own, stream), "a bad all-gather");
+    REQUIRE_LAUNCH(comm, stream);
+    connect_for(comm, false, bytes);
     void *all = gather(from, 0, bytes, comm);
     REQUIRE(all, "the members differ in size");
     memcpy(to, all, bytes * (size_t)comm->members);

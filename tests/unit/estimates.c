@@ -116,7 +116,7 @@ static void times_follow_the_cluster_file(void **state) {
     dsc_test *t = *state;
     dsc_cluster h800;
     require_ok(t, dsc_load_cluster(&t->arena, &(dsc_spec){.cluster = "h800"}, &h800, &t->err));
-    const dsc_conditions conditions = {&h800, 20, 1};
+    const dsc_conditions conditions = {&h800, {{20, 20, 20, 20}, 20}, 1};
     dsc_work work = {DSC_WORK_FORWARD, DSC_PRECISION_FP8, .flops = 736e9, .width = 1024, .tiles = 1000};
     require(fabs(dsc_work_seconds(&conditions, &work) - 1.003e-3) < 1e-12); /* half way from 563 to 909 TFLOP/s */
     work.tiles = 56;
