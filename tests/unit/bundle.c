@@ -12,7 +12,7 @@ static const dsc_field field = {
 static dsc_image example_image(dsc_test *t, const char *tensor_name) {
     dsc_image image =
         dsc_test_manifest(t, &(dsc_tensor){tensor_name, DSC_ROLE_WEIGHT, .type = DSC_TYPE(DSC_F32, 2), .std = 0.1}, 1);
-    image.target = (dsc_target){DSC_TARGET_CUDA, "sm_90a", true, true};
+    image.target = (dsc_target){.kind = DSC_TARGET_CUDA, .arch = "sm_90a", .wgmma = true, .deterministic = true};
     dsc_call call = {"entry", {1, 2, 3}, 384, 1000, 2, 192, {0}};
     dsc_kernel kernel = {"gemm", "source", true, {"a\0b", 3}, 512, 4, .variant = "wgmma"};
     require(DSC_PUSH(&t->arena, call.fields, field) && DSC_PUSH(&t->arena, kernel.calls, call));
