@@ -11,9 +11,13 @@ four_ranks() {
 
 train=(train "$root/tests/comm/model.yaml" --data text.txt --precision fp32)
 ok dsc "${train[@]}" --target cuda -o one --dump-tensors one.safetensors
-ok four_ranks "${train[@]}" --target cuda --pp 2 --ep 2 --schedule dualpipe --comm-sms 1 -o four \
-    --dump-tensors four.safetensors --trace trace.json
+dualpipe=("${train[@]}" --target cuda --pp 2 --ep 2 --schedule dualpipe --comm-sms 1)
+ok four_ranks "${dualpipe[@]}" -o four --dump-tensors four.safetensors
 close_tensors four.safetensors one.safetensors 1e-4
 tail -n 1 out
 holds "($(field four/metrics.jsonl loss | tail -n 1) / $(field one/metrics.jsonl loss | tail -n 1) - 1) ^ 2 < 1e-5 ^ 2"
+
+# A trace turns CUDA graphs off, so it has a run of its own.
+ok four_ranks "${dualpipe[@]}" -o traced --trace trace.json
+close_numbers <(field traced/metrics.jsonl loss) <(field one/metrics.jsonl loss) 1e-5 || fail "a trace changes the loss"
 has trace.json '"name": "F.&B."'
