@@ -30,7 +30,6 @@ endfunction()
 dsc_nvrtc_test(tiny models/tiny.yaml sm_90a bf16)
 dsc_nvrtc_test(v3_slice models/v3-slice.yaml sm_90a fp8)
 dsc_nvrtc_test(portable tests/cuda/model.yaml sm_80 fp8)
-set_property(TEST cuda.nvrtc_portable APPEND PROPERTY ENVIRONMENT SKIP=^fused_) # they are the same for any arch
 
 dsc_nvrtc_test(tiny_fp8 models/tiny.yaml sm_90a fp8)
 dsc_nvrtc_test(v3_slice_bf16 models/v3-slice.yaml sm_90a bf16)
