@@ -93,13 +93,18 @@ static const char *find_mpirun(dsc_arena *arena) {
     return "mpirun";
 }
 
-/* In a session of its own, mpirun does not get the terminal's SIGINT, on which it would kill the ranks. */
+/* On SIGINT, SIGTERM or SIGHUP, mpirun kills the ranks before they can save. In a session of its own, it does not get
+ * the terminal's SIGINT. Slurm and systemd send the other two to every process of a job, so they are blocked; mpirun
+ * unblocks them in the ranks. */
 static _Noreturn void become_mpirun(pid_t parent, const char *program, const char *count, const char *script,
-                                    const sigset_t *mask) {
+                                    sigset_t mask) {
     setsid();
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_PDEATHSIG, SIGINT);
     if (getppid() != parent) _exit(DSC_FAILED);
-    sigprocmask(SIG_SETMASK, mask, NULL);
+    sigaddset(&mask, SIGTERM);
+    sigaddset(&mask, SIGHUP);
+    signal(SIGINT, SIG_DFL); /* a script's background jobs ignore it */
+    sigprocmask(SIG_SETMASK, &mask, NULL);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     /* An empty PATH would mean the current folder. With none, the system's folders are searched. */
     const char *path = getenv("PATH");
@@ -137,7 +142,7 @@ static int run_mpirun(const char *program, int64_t ranks, const char *script) {
     sigprocmask(SIG_BLOCK, &stops, &mask);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t parent = getpid(), child = fork();
-    if (!child) become_mpirun(parent, program, count, script, &mask);
+    if (!child) become_mpirun(parent, program, count, script, mask);
     mpirun = child, has_forwarded = false;
     for (size_t i = 0; i < DSC_COUNT(signals) && child > 0; i++) {
         sigaction(signals[i], NULL, &former[i]);

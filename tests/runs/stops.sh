@@ -34,6 +34,17 @@ for signal in HUP USR2 XCPU; do
     ends 75 'stopped after step [0-9]+; the same command resumes'
 done
 
+# Slurm and systemd signal every process of a job. mpirun must leave the ranks the time that a real step takes.
+if [ $# != 0 ]; then
+    start "$DSC" "${endless[@]}"
+    mpirun=$(children $!)
+    kill -TERM "$mpirun" && kill -HUP "$mpirun"
+    sleep 3
+    is_alive "$mpirun" || fail "mpirun ended the ranks"
+    kill -TERM $! "$mpirun" $(children "$mpirun")
+    ends 75 'stopped after step [0-9]+; the same command resumes'
+fi
+
 start "$DSC" "${endless[@]}"
 mv two.u16 away
 ends 2 'two.u16: .*; the checkpoint of step [0-9]+ was saved first'
