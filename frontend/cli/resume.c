@@ -108,6 +108,8 @@ void dsc_cli_warn_of_moved_rate(const dsc_cli *cli, const dsc_run *run) {
     if (!checkpoint || !dsc_cli_messages(cli) || done.step >= now->steps ||
         dsc_load_spec(cli->arena, checkpoint, &(dsc_spec_options){0}, &saved, &(dsc_error){""}) != DSC_OK)
         return;
+    /* A rate that did not depend on the steps has been moved by the new schedule, if at all. */
+    if (saved.train.lr_schedule != DSC_LR_COSINE || saved.train.piecewise.lr.count) return;
     dsc_train_spec before = *now; /* so that only the effect of the steps shows */
     before.steps = saved.train.steps;
     if (now->auto_warmup && saved.train.auto_warmup) before.warmup_steps = saved.train.warmup_steps;
