@@ -137,6 +137,7 @@ struct dsc_cli {
     dsc_named_text tokenizer; /* a tokenizer.json; its text is empty for bytes, and its name NULL if there is none */
     dsc_data *data_set, *val_set; /* closed when the command ends */
     dsc_validation_parts val_parts;
+    bool is_tuned;          /* the spec's section `train` is that of the SFT or GRPO run that goes on */
     bool reads_legacy_data; /* see run_data.h */
     dsc_target target;
     uint32_t noted_fallbacks; /* a bit for each dsc_fallback that the user has been told of */

@@ -91,7 +91,7 @@ static dsc_status open_run(dsc_cli *cli, lesson *l) {
     dsc_text stops = {.arena = cli->arena};
     dsc_spec_print_value(dsc_key_find("generate.stop_ids"), &cli->spec, &stops);
     dsc_setting own[] = {
-        {"--reward-command", .value = l->rewards.command ? l->rewards.command : "none"},
+        {DSC_GRPO_SETTING, .value = l->rewards.command ? l->rewards.command : "none"},
         {"rules that give rewards", .value = dsc_arena_printf(cli->arena, "%d", l->rewards.exact + l->rewards.format)},
         {"--max-tokens", .value = dsc_arena_printf(cli->arena, "%" PRId64, examiner->max_tokens)},
         {"--temperature", .value = dsc_arena_printf(cli->arena, "%.9g", examiner->sampling.temperature)},

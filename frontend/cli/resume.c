@@ -5,6 +5,7 @@
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/rollbacks.h"
+#include "runtime/checkpoint/start.h"
 #include "runtime/data/prompts.h"
 
 #include <inttypes.h>
@@ -67,6 +68,15 @@ static bool has_settings(const dsc_manifest *manifest, const dsc_setting *requir
 
 static bool has_checkpoint(const dsc_cli *cli, const char *folder, const char **newest) {
     return dsc_is_run_folder(folder) && dsc_newest_checkpoint(cli->arena, folder, newest, &(dsc_error){""}) == DSC_OK;
+}
+
+const char *dsc_cli_continued_checkpoint(const dsc_cli *cli) {
+    const char *checkpoint = dsc_cli_named_checkpoint(cli), *folder = cli->flags[DSC_FLAG_OUT], *own;
+    if (!checkpoint || !has_checkpoint(cli, folder, &own) || dsc_lies_in(checkpoint, folder, ".")) return checkpoint;
+    dsc_rollbacks rollbacks;
+    const bool has_branched =
+        dsc_read_rollbacks(cli->arena, folder, &rollbacks, &(dsc_error){""}) == DSC_OK && rollbacks.count;
+    return has_branched ? checkpoint : NULL;
 }
 
 /* A run stands for its newest checkpoint, but only until the branch has one. SFT begins anew from a run's weights. */

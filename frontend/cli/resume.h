@@ -12,6 +12,9 @@ dsc_status dsc_cli_replace_removed_checkpoint(dsc_cli *cli);
 /* The checkpoint that --resume is to go on from, if SPEC is one; else NULL. */
 const char *dsc_cli_named_checkpoint(const dsc_cli *cli);
 
+/* The same, but NULL if -o is a run that has nothing to do with that checkpoint, and so resumes from its own. */
+const char *dsc_cli_continued_checkpoint(const dsc_cli *cli);
+
 /* A checkpoint that lacks one of the `required` settings is of another command, and gives only its weights. */
 dsc_status dsc_cli_named_start(const dsc_cli *cli, const dsc_setting *required, size_t required_count,
                                dsc_named_start *from);

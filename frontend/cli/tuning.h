@@ -1,9 +1,11 @@
 /* How fine-tuning departs from the spec, whose rate, length and schedules are those of pre-training. A flag still
- * wins. */
+ * wins, and a rollback or a branch keeps what its run had. */
 #ifndef DSC_FRONTEND_CLI_TUNING_H
 #define DSC_FRONTEND_CLI_TUNING_H
 
 #include "frontend/cli/cli.h"
+
+#define DSC_GRPO_SETTING "--reward-command" /* only the manifests of grpo have it */
 
 bool dsc_cli_sets(const dsc_cli *cli, const char *key); /* by a flag */
 /* Masks documents from one another, unless this executable was compiled otherwise. */

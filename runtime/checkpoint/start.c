@@ -50,7 +50,7 @@ static const dsc_rollback *find_rollback(const dsc_start *start, const char *nam
     return NULL;
 }
 
-static bool lies_in(const char *path, const char *run_folder, const char *part) {
+bool dsc_lies_in(const char *path, const char *run_folder, const char *part) {
     char joined[PATH_MAX], folder[PATH_MAX], whole[PATH_MAX];
     return snprintf(joined, sizeof joined, "%s/%s", run_folder, part) < PATH_MAX && realpath(joined, folder) &&
            realpath(path, whole) && !strncmp(whole, folder, strlen(folder)) && whole[strlen(folder)] == '/';
@@ -68,7 +68,7 @@ static dsc_status go_back(dsc_arena *arena, const dsc_run_options *options, cons
     if (skipped > DSC_MAX_SKIPPED_SEQUENCES) return dsc_reject(err, DSC_NOWHERE, "--skip-batches is too large");
     const bool had_checkpoints = start->checkpoint;
     start->checkpoint = from->checkpoint;
-    start->is_branch = !lies_in(from->checkpoint, options->folder, DSC_CHECKPOINTS);
+    start->is_branch = !dsc_lies_in(from->checkpoint, options->folder, DSC_CHECKPOINTS);
     const dsc_rollback rollback = {from->name, named->position.step,         named->files[DSC_STATE_MODEL].crc, request,
                                    skipped,    .is_branch = start->is_branch};
     if (last_rollback(start) && !last_rollback(start)->is_finished) start->rollbacks.count--;
@@ -100,7 +100,7 @@ static dsc_status consider_named(dsc_arena *arena, const dsc_run_options *option
                           "there is no checkpoint of this name to go back to; give %s as SPEC, without "
                           "--skip-batches, to go on from its newest",
                           options->folder);
-    if (!start->checkpoint || lies_in(from->checkpoint, options->folder, ".") ||
+    if (!start->checkpoint || dsc_lies_in(from->checkpoint, options->folder, ".") ||
         find_rollback(start, NULL, &named, NULL))
         return go_back(arena, options, &named, request, start, err);
     /* As when a fine-tuning run, which took only the weights, is resumed with a change. */

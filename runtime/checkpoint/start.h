@@ -15,4 +15,7 @@ typedef struct {
 
 dsc_status dsc_choose_start(dsc_arena *arena, const dsc_run_options *options, dsc_start *start, dsc_error *err);
 
+/* Whether `path`, with its links followed, is inside that `part` of the run, such as ".". */
+bool dsc_lies_in(const char *path, const char *run_folder, const char *part);
+
 #endif

@@ -64,7 +64,7 @@ close_tensors whole parts 0
 [ ! -e hit ] || fail 'a shell ran an answer'
 # So does a branch, which takes its run's reference. A run of another command gives only its weights.
 ok grpo --steps 5 --resume -o first
-ok dsc grpo first/checkpoints/step-5 "${common[@]}" --lr 0.002 --steps 12 --resume -o branch
+ok dsc grpo first/checkpoints/step-5 "${common[@]}" --steps 12 --resume -o branch
 close_tensors whole branch 0
 same {whole,branch}/reference.safetensors
 

@@ -30,6 +30,20 @@ same_losses whole parts
 sed 's/0=", "answer": "/0", "answer": "=/' pairs.jsonl >moved.jsonl
 refused 'trained otherwise' dsc train small.yaml --data moved.jsonl "${tune[@]}" --epochs 21 -o parts
 
+# A rollback or a branch keeps the rate and the length that flags gave its run, also once that checkpoint is gone.
+rates() { field "$1/metrics.jsonl" lr | xargs; }
+ok dsc train small.yaml --data pairs.jsonl "${tune[@]}" --warmup-steps 4 --steps 5 --save-every 2 -o flagged
+cp -r flagged back
+for _ in 1 2; do ok dsc train back/checkpoints/step-2 --resume --keep-checkpoints 1 -o back; done
+has err 'already finished at step 5'
+same {flagged,back}/checkpoints/step-5/model.safetensors
+ok dsc train flagged/checkpoints/step-4 --resume --set sft.lr=0.02 -o faster
+[ "$(rates faster)" = 0.02 ] || fail "the branch did not take its own rate: $(rates faster)"
+# A run that took only the weights has the defaults.
+ok dsc train flagged/checkpoints/step-4 --data pairs.jsonl --lr-schedule constant --steps 1 -o anew
+ok dsc train flagged/checkpoints/step-4 --data pairs.jsonl --lr-schedule constant --steps 2 --resume -o anew
+[ "$(rates anew)" = '5e-06 5e-06' ] || fail "the run took another's rate: $(rates anew)"
+
 # Only the assistant's words and their end tokens are targets.
 chat() { echo "{\"messages\": [$1]}"; }
 user='{"role": "user", "content": "u"}' assistant='{"role": "assistant", "content": "ab"}'
