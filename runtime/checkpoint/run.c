@@ -100,6 +100,14 @@ static dsc_manifest manifest_at(const dsc_run *run, dsc_position position) {
                           .setting_count = run->options.setting_count};
 }
 
+/* --resume accepts a flag that was forgotten as readily as one that was meant to change. */
+static dsc_status note_changes(dsc_run *run, const char *changes, dsc_error *err) {
+    const char *note = run->start.note;
+    run->start.note = dsc_arena_printf(run->arena, "%s%s--resume accepts these changes:%s", note ? note : "",
+                                       note ? "\n" : "", changes);
+    return run->start.note ? DSC_OK : dsc_no_memory(err);
+}
+
 static dsc_status find_position(dsc_run *run, dsc_error *err) {
     const dsc_loc loc = DSC_IN_FILE(run->options.folder);
     DSC_TRY(dsc_choose_start(run->arena, &run->options, &run->start, err));
@@ -114,8 +122,9 @@ static dsc_status find_position(dsc_run *run, dsc_error *err) {
     const dsc_manifest now = manifest_at(run, run->position);
     if (strcmp(before->data, now.data) != 0) run->position.health = (dsc_health){0}; /* other data has other losses */
     dsc_text changes = {.arena = run->arena};
-    if (!run->options.accept_changes) dsc_manifest_changes(before, &now, &changes);
+    dsc_manifest_changes(before, &now, &changes);
     if (!changes.length) return dsc_text_status(&changes, err);
+    if (run->options.accept_changes) return note_changes(run, dsc_text_string(&changes), err);
     return dsc_reject(err, loc,
                       "this run was trained otherwise; give --resume to go on anyway, or -o another folder:%s",
                       dsc_text_string(&changes));

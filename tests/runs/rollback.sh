@@ -104,3 +104,4 @@ ok dsc "${cosine[@]}" --steps 5
 has err '^warning: --steps was 3 and is now 5, which moves the learning rate at step 3 from 0.0001 to 0.00055'
 ok from kept/checkpoints/step-7 --steps 12 --lr-schedule cosine -o decayed
 lacks err 'moves the learning rate'
+has err '^  train.lr_schedule was constant and is now cosine$'
