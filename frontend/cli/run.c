@@ -7,7 +7,10 @@
 #include "frontend/model/scalars.h"
 #include "frontend/spec/data_paths.h"
 #include "frontend/spec/print.h"
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/checkpoint/start.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static dsc_status add_setting(const dsc_cli *cli, const dsc_key *key, const char *name, const void *base,
@@ -104,12 +107,22 @@ static bool scalar(const void *train, const char *name, dsc_position done, doubl
     return dsc_model_scalar(train, name, done.step + 1, done.sequences, value);
 }
 
+static bool is_older_checkpoint(const char *path, const char *run_folder, const char *newest) {
+    char named[PATH_MAX], latest[PATH_MAX];
+    return dsc_is_checkpoint(path) && dsc_lies_in(path, run_folder, ".") && realpath(path, named) &&
+           realpath(newest, latest) && strcmp(named, latest) != 0;
+}
+
 dsc_status dsc_cli_find_start(dsc_cli *cli, const char **weights) {
     const char *folder = cli->flags[DSC_FLAG_OUT];
     if (dsc_cli_named_checkpoint(cli) || !dsc_is_run_folder(folder) ||
         dsc_newest_checkpoint(cli->arena, folder, weights, cli->err) != DSC_OK)
         return dsc_cli_find_weights(cli, weights);
-    if (cli->flags[DSC_FLAG_INIT_FROM]) dsc_cli_note(cli, "%s has a checkpoint, so --init-from is not read\n", folder);
+    if (cli->flags[DSC_FLAG_INIT_FROM])
+        dsc_cli_note(cli, "%s has a checkpoint, so --init-from is not read\n", folder);
+    else if (cli->operands.count && is_older_checkpoint(cli->operands.items[0], folder, *weights))
+        dsc_cli_note(cli, "warning: %s resumes from its newest checkpoint; give --resume to go back to %s\n", folder,
+                     cli->operands.items[0]);
     return DSC_OK;
 }
 

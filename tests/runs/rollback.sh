@@ -46,6 +46,10 @@ same_checkpoints run skipped 8
 
 refused 'no checkpoint of this name' back --steps 9 --skip-batches 3
 refused 'needs --resume' dsc train unbroken/checkpoints/step-2 --data data.ids --skip-batches 1 -o new
+ok dsc train unbroken/checkpoints/step-2 --data data.ids -o unbroken
+has err '^warning: unbroken resumes from its newest checkpoint; give --resume to go back'
+ok dsc train unbroken/checkpoints/step-8/ --data data.ids -o unbroken
+lacks err warning
 refused 'takes an integer' from unbroken/checkpoints/step-2 --skip-batches -1 -o new
 refused 'already taken 6 steps' from unbroken/checkpoints/step-6 --steps 5 -o new
 [ ! -e new ] || fail "a refusal left a folder"
