@@ -24,8 +24,9 @@ echo "job $SLURM_JOB_ID starts, after ${SLURM_RESTART_COUNT:-0} restarts" >&2
 # Slurm sends SIGTERM when it cancels or preempts the job. The ranks get it too, and this shell stays while they save.
 trap : TERM
 
-# --wait ends a stalled rank once the others have given up on it. Since Slurm 22.05, srun does not inherit -c.
-srun --mpi=pmix --wait=60 ${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"} "$@"
+# --wait ends a stalled rank once the others have given up on it. Under a cluster's KillOnBadExit, the rank that exits with
+# 75 would get the others killed, and srun would report that signal instead. Since Slurm 22.05, srun does not inherit -c.
+srun --mpi=pmix --wait=60 --kill-on-bad-exit=0 ${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"} "$@"
 status=$?
 
 # A job that is no longer running was cancelled, and must stay so, or Slurm is requeuing it already.

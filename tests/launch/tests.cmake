@@ -9,6 +9,7 @@ foreach(name agreement hosts open_mpi_5 mpich slurm_variables)
   list(APPEND with_kernels launch.${name})
 endforeach()
 dsc_stand_in_test(NAME launch.targets COMMAND bash ${here}/targets.sh LABELS launch ENVIRONMENT ${programs})
+dsc_test(NAME launch.sbatch COMMAND bash ${here}/sbatch.sh LABELS launch ENVIRONMENT ${programs})
 dsc_test(NAME long.slurm COMMAND bash ${here}/slurm.sh LABELS launch long ENVIRONMENT ${programs})
 dsc_test(NAME long.cut_link COMMAND bash ${here}/cut_link.sh LABELS launch long ENVIRONMENT ${programs})
 # These share their kernels, so the first fills the cache for the others.
