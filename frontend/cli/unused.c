@@ -142,6 +142,8 @@ static bool has_placement(const setting *s) { return s->cli->flags[DSC_FLAG_PLAC
 static bool has_costs(const setting *s) { return s->cli->flags[DSC_FLAG_COSTS]; }
 static bool has_val_data(const setting *s) { return s->cli->val_data.count && s->spec->data.val_fraction > 0; }
 static bool never_validates(const setting *s) { return !s->cli->val_data.count && !s->cli->val_set; }
+static bool has_one_path(const setting *s) { return s->cli->data.count == 1; }
+static bool has_byte_tokens(const setting *s) { return !s->cli->tokenizer.text.size && s->spec->data.split_rate > 0; }
 static bool has_length(const setting *s) { return dsc_cli_sets(s->cli, "train.steps") || s->spec->train.tokens; }
 static bool has_one_update(const setting *s) { return s->spec->grpo.updates == 1; }
 static bool lacks_command(const setting *s) { return !s->cli->flags[DSC_FLAG_REWARD_COMMAND]; }
@@ -273,6 +275,8 @@ static const struct {
     {"data.val_every data.val_sequences", LEARN, never_validates, "the run has no data to validate on", false},
     {"data.val_fraction", TRAIN, has_val_data,
      "validation scores --val-data, so the part that is held out of training is never scored", false},
+    {"data.weights", TRAIN, has_one_path, "they weigh the paths of --data, and there is one", false},
+    {"data.split_rate", PRETRAIN, has_byte_tokens, "a token is one byte, so none can be split", false},
     {"data.text_key data.skip_bad_records", PRETRAIN | SCORE | TOKENIZE, lacks_records,
      "no file of the data has records", true},
     {"sft.pack", SCORE, lacks_examples, "the data is not prompts and answers", true},

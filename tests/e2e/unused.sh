@@ -48,6 +48,7 @@ warns '--mtp-weight: no MTP;--val-every: no data to validate;--comm-sms: one ran
     "${train[@]}" --steps 1 --mtp-weight 1 --val-every 5 --comm-sms 4 --schedule zb1p --routed-headroom 2 --no-wgmma \
     --wide-moments --memory-price 1 --save-every 1 --no-checkpoint --no-pack --text-key body --spike-factor 3 \
     --set train.final_lr_ratio=0.5 --set generate.top_k=3 -o idle
+warns '--data-weights: there is one;--split-rate: one byte' "${train[@]}" --steps 1 --data-weights 3 --split-rate 0.1 -o whole
 warns '--recompute: does not use it;--max-tokens: does not use it;--seed: nothing is sampled' \
     dsc eval run --data text.txt --recompute full --max-tokens 3 --seed 1
 warns '--top-k: --temperature is 0;--stop-ids: --no-stop;--micro-batch: does not use it' \
