@@ -11,3 +11,5 @@ foreach(name model checkpoints)
     ENVIRONMENT DSC=$<TARGET_FILE:dsc> OMP_NUM_THREADS=1 NFS_CLIENT=$<TARGET_FILE:nfs_client>
     NAIVE_WRITER=$<TARGET_FILE:nfs_naive_writer>)
 endforeach()
+dsc_test(NAME long.nfs_first_release COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/first_release.sh LABELS nfs long
+  ENVIRONMENT DSC=$<TARGET_FILE:dsc> OMP_NUM_THREADS=1 NFS_CLIENT=$<TARGET_FILE:nfs_client>)
