@@ -62,7 +62,7 @@ def summarize(kernels, gemms, failures, step):
         "all": everything,
         "groups": {
             "quantizing": totals(quantizing),
-            "  in forward and backward": totals([kernel for kernel in quantizing if "prepare" not in kernel["phases"]]),
+            "  in forward and backward": totals([k for k in quantizing if {"forward", "backward"} & set(k["phases"])]),
             "other fused loops": totals([k for k in kernels if not k["writes_fp8"] and k["kind"] == "fused"]),
             "other templates": totals([k for k in kernels if not k["writes_fp8"] and k["kind"] != "fused"]),
         },
