@@ -1,7 +1,8 @@
-/* How a run's ranks are arranged. Rank r is data rank r % dp of pipeline rank r / dp, so ranks that share out a layer's
- * experts are neighbours. The data ranks of one pipeline rank run the same program. */
+/* The sizes of the mesh's axes, and the pipeline's schedule. The ranks of one pipeline rank run the same program. */
 #ifndef DSC_IR_LAYOUT_H
 #define DSC_IR_LAYOUT_H
+
+#include "ir/sharding.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,25 +28,10 @@ typedef struct {
     int64_t node; /* how many of the ep ranks share a node; divides ep */
     dsc_pipeline_schedule schedule;
     int64_t micro_batches; /* of one pipeline in a step. With one stage, any number runs and this is not read */
+    int64_t tp, cp;        /* 0 stands for 1. ep divides dp * cp * tp */
 } dsc_layout;
 
-/* The ranks that take part in an operation, seen from one of them. A rank's mirror has pipeline rank pp - 1 - its own:
- * that is its DualPipe twin, and for the first rank the holder of the tied embedding. */
-typedef enum {
-    DSC_GROUP_SELF,
-    DSC_GROUP_ALL,
-    DSC_GROUP_PIPELINE,      /* the same data rank */
-    DSC_GROUP_DATA,          /* the same pipeline rank */
-    DSC_GROUP_DATA_MIRRORED, /* those, and their mirrors */
-    DSC_GROUP_EXPERT,        /* the same pipeline rank and the same experts */
-    DSC_GROUP_EXPERT_MIRRORED,
-    DSC_GROUP_NODES, /* among the ep ranks, those at the same place in their node */
-    DSC_GROUP_NODE,  /* among the ep ranks, those of the same node */
-    DSC_GROUP_COUNT
-} dsc_group;
-
 const char *dsc_schedule_name(dsc_pipeline_schedule schedule);
-const char *dsc_group_name(dsc_group group);
 
 bool dsc_layout_is_valid(const dsc_layout *layout);
 bool dsc_layout_equal(const dsc_layout *a, const dsc_layout *b);
@@ -53,7 +39,6 @@ int64_t dsc_layout_ranks(const dsc_layout *layout);
 int64_t dsc_layout_stages(const dsc_layout *layout);
 int dsc_layout_chunks(const dsc_layout *layout); /* stages on each rank */
 int64_t dsc_pipeline_rank(const dsc_layout *layout, int64_t rank);
-int64_t dsc_data_rank(const dsc_layout *layout, int64_t rank);
 /* Chunk 0, or a, is the stage with the pipeline rank's own number. Chunk 1, or b, is as far from the end. */
 int64_t dsc_chunk_stage(const dsc_layout *layout, int64_t pipeline_rank, int chunk);
 
@@ -61,5 +46,9 @@ int64_t dsc_chunk_stage(const dsc_layout *layout, int64_t pipeline_rank, int chu
 int64_t dsc_group_size(const dsc_layout *layout, dsc_group group);
 int64_t dsc_group_index(const dsc_layout *layout, dsc_group group, int64_t rank);
 int64_t dsc_group_member(const dsc_layout *layout, dsc_group group, int64_t rank, int64_t index);
+
+/* Into how many parts a split cuts a dimension, and which of them a rank has. */
+int64_t dsc_split_parts(const dsc_layout *layout, dsc_split split);
+int64_t dsc_split_index(const dsc_layout *layout, dsc_split split, int64_t rank);
 
 #endif

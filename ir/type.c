@@ -114,6 +114,6 @@ dsc_type_name dsc_type_str(const dsc_type *type) {
     *at++ = '[';
     if (type->route) at += sprintf(at, "%s:", dsc_node_label(type->route).text);
     for (int axis = 0; axis < type->rank; axis++) at += sprintf(at, "%s%" PRId64, axis ? "," : "", type->dims[axis]);
-    stpcpy(at, "]");
+    stpcpy(stpcpy(at, "]"), dsc_sharding_str(&type->sharding).text);
     return name;
 }

@@ -2,14 +2,13 @@
 #ifndef DSC_IR_TYPE_H
 #define DSC_IR_TYPE_H
 
+#include "ir/sharding.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    DSC_MAX_RANK = 6,
-    DSC_BLOCK = 128, /* the side of a quantization block, and what a ragged segment is padded to */
-};
+enum { DSC_BLOCK = 128 }; /* the side of a quantization block, and what a ragged segment is padded to */
 #define DSC_MAX_ELEMENTS ((int64_t)1 << 40)
 #define DSC_USUAL_FLOOR 1e-4 /* the least magnitude that a block is scaled for */
 
@@ -34,6 +33,7 @@ typedef struct {
     dsc_dtype dtype;
     dsc_scaling scaling;
     int rank;
+    dsc_sharding sharding; /* comparisons of types leave it out */
     int64_t dims[DSC_MAX_RANK];
     /* The route op that makes axis 0 ragged, or NULL. dims[0] is then a bound: only the rows before the route's last
      * offset are computed, and the rest hold anything. */
@@ -58,7 +58,7 @@ typedef struct {
 } dsc_scaled_layout;
 
 typedef struct {
-    char text[256];
+    char text[448];
 } dsc_type_name;
 
 const char *dsc_dtype_name(dsc_dtype dtype);
