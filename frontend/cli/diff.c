@@ -1,6 +1,6 @@
 #include "runtime/jobs/diff.h"
 
-#include "frontend/cli/cli.h"
+#include "frontend/cli/common/cli.h"
 
 #include <math.h>
 #include <stdlib.h>

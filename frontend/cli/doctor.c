@@ -1,5 +1,5 @@
 #include "codegen/compile/compiler.h"
-#include "frontend/cli/agreement.h"
+#include "frontend/cli/common/agreement.h"
 #include "runtime/comm/launch.h"
 #include "runtime/comm/nccl_api.h"
 

@@ -1,8 +1,8 @@
 #include "runtime/jobs/eval.h"
 
-#include "frontend/cli/exam.h"
-#include "frontend/cli/tuning.h"
-#include "frontend/cli/unused.h"
+#include "frontend/cli/common/exam.h"
+#include "frontend/cli/common/tuning.h"
+#include "frontend/cli/common/unused.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/jobs/choices.h"
 

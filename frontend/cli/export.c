@@ -1,5 +1,5 @@
-#include "frontend/cli/conversion.h"
-#include "frontend/cli/unused.h"
+#include "frontend/cli/common/conversion.h"
+#include "frontend/cli/common/unused.h"
 
 static dsc_status run_export(dsc_cli *cli) {
     dsc_conversion conversion;

@@ -1,5 +1,5 @@
-#include "frontend/cli/compiler.h"
-#include "frontend/cli/unused.h"
+#include "frontend/cli/common/compiler.h"
+#include "frontend/cli/common/unused.h"
 
 #include "ir/support/numbers.h"
 

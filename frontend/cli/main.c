@@ -1,4 +1,4 @@
-#include "frontend/cli/compiler.h"
+#include "frontend/cli/common/compiler.h"
 
 static const dsc_command *const commands[] = {
     &dsc_train_command,

@@ -1,6 +1,6 @@
 #include "passes/passes.h"
 
-#include "frontend/cli/cli.h"
+#include "frontend/cli/common/cli.h"
 
 static dsc_status run_passes(dsc_cli *cli) {
     dsc_text text = {.arena = cli->arena};

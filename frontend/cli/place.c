@@ -1,7 +1,7 @@
-#include "frontend/place/place.h"
+#include "frontend/planner/place/place.h"
 
-#include "frontend/cli/session.h"
-#include "frontend/place/loads.h"
+#include "frontend/cli/common/session.h"
+#include "frontend/planner/place/loads.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

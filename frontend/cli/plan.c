@@ -1,5 +1,6 @@
-#include "frontend/cli/planning.h"
-#include "frontend/cli/unused.h"
+#include "frontend/pages/plan.h"
+#include "frontend/cli/common/planning.h"
+#include "frontend/cli/common/unused.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-#include "frontend/report/report.h"
+#include "frontend/pages/report.h"
 
-#include "frontend/cli/session.h"
+#include "frontend/cli/common/session.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /* The program at the start of every compiled executable. Its spec and images come from the payload after it. */
-#include "frontend/cli/payload.h"
-#include "frontend/cli/session.h"
+#include "frontend/cli/common/session.h"
+#include "frontend/driver/payload.h"
 #include "runtime/checkpoint/run.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
-#include "frontend/cli/compiler.h"
-#include "frontend/cli/unused.h"
-#include "frontend/hub/config.h"
+#include "frontend/cli/common/compiler.h"
+#include "frontend/cli/common/unused.h"
+#include "frontend/hf/config.h"
 #include "frontend/spec/print.h"
 
 #include <inttypes.h>

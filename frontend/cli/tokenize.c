@@ -1,5 +1,5 @@
-#include "frontend/cli/data.h"
-#include "frontend/cli/unused.h"
+#include "frontend/cli/common/data.h"
+#include "frontend/cli/common/unused.h"
 #include "runtime/data/shard_folder.h"
 #include "runtime/jobs/progress.h"
 

@@ -1,8 +1,8 @@
-#include "frontend/cli/profile.h"
-#include "frontend/cli/run.h"
-#include "frontend/cli/run_data.h"
-#include "frontend/cli/tuning.h"
-#include "frontend/cli/unused.h"
+#include "frontend/cli/common/profile.h"
+#include "frontend/cli/common/run.h"
+#include "frontend/cli/common/run_data.h"
+#include "frontend/cli/common/tuning.h"
+#include "frontend/cli/common/unused.h"
 #include "runtime/jobs/replay.h"
 
 typedef struct {

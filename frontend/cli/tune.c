@@ -1,8 +1,8 @@
-#include "frontend/tune/tune.h"
+#include "frontend/planner/tune/tune.h"
 
-#include "frontend/cli/data.h"
-#include "frontend/cli/planning.h"
-#include "frontend/cli/unused.h"
+#include "frontend/cli/common/data.h"
+#include "frontend/cli/common/planning.h"
+#include "frontend/cli/common/unused.h"
 #include "frontend/spec/print.h"
 #include "runtime/jobs/progress.h"
 

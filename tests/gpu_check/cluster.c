@@ -1,7 +1,7 @@
 /* check_cluster TRACE...: prints a cluster file for this machine's GPU, with the rates of the kernels in traces from
  * `dsc train --trace`. Where two traces have the same kind of kernel, the later one counts. */
-#include "frontend/plan/cluster.h"
-#include "frontend/plan/profile.h"
+#include "frontend/planner/plan/cluster.h"
+#include "frontend/planner/plan/profile.h"
 #include "runtime/device/cuda.h"
 
 #include <inttypes.h>

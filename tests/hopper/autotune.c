@@ -1,7 +1,7 @@
 /* The choice among tile widths by timing, and its cache. The device's clock is replaced by one that each launch moves
  * on by a time that the test sets. */
 #include "codegen/autotune.h"
-#include "frontend/self_check.h"
+#include "frontend/driver/self_check.h"
 #include "runtime/autotune.h"
 #include "tests/hopper/compare.h"
 

@@ -1,7 +1,7 @@
 /* Which shapes take the wgmma templates. It needs no compiler and no device. */
 #include "codegen/cuda/hopper/tiles.h"
 #include "codegen/self_check.h"
-#include "frontend/self_check.h"
+#include "frontend/driver/self_check.h"
 #include "tests/hopper/compare.h"
 
 static const dsc_target hopper = {DSC_TARGET_CUDA, "sm_90a", .wgmma = true};

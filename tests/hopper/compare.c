@@ -1,7 +1,7 @@
 #include "tests/hopper/compare.h"
 
 #include "codegen/codegen.h"
-#include "frontend/self_check.h"
+#include "frontend/driver/self_check.h"
 
 #include <math.h>
 

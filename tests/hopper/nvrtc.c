@@ -3,7 +3,7 @@
 #include "codegen/compile/compiler.h"
 #include "codegen/compile/nvrtc_api.h"
 #include "codegen/self_check.h"
-#include "frontend/self_check.h"
+#include "frontend/driver/self_check.h"
 #include "ir/support/library.h"
 #include "tests/support/test.h"
 

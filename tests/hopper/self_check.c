@@ -1,6 +1,6 @@
 /* The self-check, on sound templates and on broken ones. With the argument "all", that of every variant instead. */
 #include "codegen/self_check.h"
-#include "frontend/self_check.h"
+#include "frontend/driver/self_check.h"
 #include "runtime/self_check.h"
 #include "tests/hopper/compare.h"
 

@@ -1,6 +1,6 @@
 /* Export's FP8 against tests/fixtures/fp8_numerics, the layout of its files, and its memory. */
-#include "frontend/hub/convert.h"
-#include "frontend/hub/recode.h"
+#include "frontend/hf/convert.h"
+#include "frontend/hf/recode.h"
 #include "tests/support/models.h"
 
 #include <inttypes.h>

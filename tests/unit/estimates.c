@@ -1,5 +1,5 @@
 /* The parts of a plan that have an exact answer of their own. */
-#include "frontend/plan/plan.h"
+#include "frontend/planner/plan/plan.h"
 #include "passes/memory/packing.h"
 #include "passes/partition/partition.h"
 #include "passes/recompute/min_cut.h"

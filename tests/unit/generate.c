@@ -2,7 +2,7 @@
  * argument, it holds the logits of the other fixtures to the reference instead. */
 #include "runtime/jobs/generate.h"
 
-#include "frontend/plan/plan.h"
+#include "frontend/planner/plan/plan.h"
 #include "frontend/spec/load.h"
 #include "runtime/checkpoint/copy.h"
 #include "runtime/checkpoint/weights.h"

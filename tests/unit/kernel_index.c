@@ -1,7 +1,7 @@
 /* The launches that --format kernels reports, and why an op misses its Hopper template. No compiler is needed. */
+#include "frontend/driver/kernel_index.h"
 #include "codegen/codegen.h"
 #include "codegen/cuda/notices.h"
-#include "frontend/kernels/index.h"
 #include "tests/support/models.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Placements obey the rules, and are as even as EPLB's after its swaps. */
-#include "frontend/place/place.h"
+#include "frontend/planner/place/place.h"
 #include "runtime/checkpoint/json.h"
 #include "tests/support/run.h"
 

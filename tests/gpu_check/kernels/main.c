@@ -1,5 +1,5 @@
 /* check_kernels: dsc's train, eval and generate, run on the CPU with each kernel checked on the GPU. */
-#include "frontend/cli/compiler.h"
+#include "frontend/cli/common/compiler.h"
 #include "ir/support/embedded.h"
 #include "tests/gpu_check/kernels/shadow.h"
 #include "tests/gpu_check/kernels/worker.h"

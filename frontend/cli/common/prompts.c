@@ -1,0 +1,128 @@
+#include "frontend/cli/common/prompts.h"
+
+#include "frontend/cli/common/data.h"
+#include "ir/support/numbers.h"
+#include "runtime/data/blocks.h"
+#include "runtime/data/dialogue.h"
+#include "runtime/jobs/generate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BLANKS " \t\r\n"
+
+enum { LONGEST_QUOTED = 24 };
+
+typedef struct {
+    const dsc_cli *cli;
+    dsc_prompts *prompts;
+    dsc_encoder *encoder; /* NULL without a tokenizer */
+    dsc_error why_no_text;
+} reader;
+
+static dsc_status add(reader *r, dsc_tokens tokens, bool is_text, dsc_loc loc) {
+    const dsc_cli *cli = r->cli;
+    DSC_TRY(dsc_check_prompt(&tokens, cli->spec.train.seq_len, cli->spec.model.vocab, loc, cli->err));
+    return DSC_PUSH(cli->arena, r->prompts->tokens, tokens) && DSC_PUSH(cli->arena, r->prompts->is_text, is_text)
+               ? DSC_OK
+               : dsc_no_memory(cli->err);
+}
+
+static dsc_status need_tokenizer(const reader *r, dsc_loc loc) {
+    return r->encoder ? DSC_OK : dsc_reject(r->cli->err, loc, "text needs a tokenizer: %s", r->why_no_text.message);
+}
+
+static dsc_status add_text(reader *r, dsc_bytes text, dsc_loc loc) {
+    dsc_tokens tokens = {0};
+    if (text.size) {
+        DSC_TRY(need_tokenizer(r, loc));
+        DSC_TRY(dsc_encode(r->encoder, text, r->cli->arena, &tokens, r->cli->err));
+    }
+    return add(r, tokens, true, loc);
+}
+
+/* In the template that SFT taught, and without the reply that a record for SFT ends with. */
+static dsc_status add_messages(reader *r, json_t *record, dsc_loc loc) {
+    const dsc_cli *cli = r->cli;
+    DSC_TRY(need_tokenizer(r, loc));
+    const dsc_data_options options = {
+        .tokenizer = r->prompts->tokenizer, .vocab = cli->spec.model.vocab, .seq_len = cli->spec.train.seq_len};
+    dsc_examples written = {0};
+    dsc_scribe scribe = {cli->arena, &options, &written, r->encoder, r->prompts->eos, .loc = loc, .err = cli->err};
+    dsc_lift_last_reply(record);
+    DSC_TRY(dsc_write_prompt(&scribe, record));
+    return add(r, written.ids, true, loc);
+}
+
+static dsc_status add_written_ids(reader *r, const char *text, dsc_loc loc) {
+    dsc_tokens tokens = {0};
+    for (size_t length; text += strspn(text, BLANKS ","), (length = strcspn(text, BLANKS ",")) > 0; text += length) {
+        char *end;
+        const int64_t id = strtoll(text, &end, 10);
+        if (end != text + length || id != (int32_t)id)
+            return dsc_reject(r->cli->err, loc, "expected a token id, found '%.*s'",
+                              (int)dsc_min((int64_t)length, LONGEST_QUOTED), text);
+        if (!DSC_PUSH(r->cli->arena, tokens, (int32_t)id)) return dsc_no_memory(r->cli->err);
+    }
+    return add(r, tokens, false, loc);
+}
+
+static dsc_status add_record(void *context, json_t *record, dsc_loc loc, dsc_error *err) {
+    reader *r = context;
+    const json_t *text = json_object_get(record, "prompt"), *ids = json_object_get(record, "prompt_ids");
+    const json_t *messages = json_object_get(record, "messages");
+    if (messages && !ids) return add_messages(r, record, loc);
+    if (json_is_string(text) && !ids) return add_text(r, dsc_json_text(text), loc);
+    if (text || messages || !json_is_array(ids))
+        return dsc_reject(err, loc, "a record needs one of 'prompt', a string, 'messages' and 'prompt_ids', a list");
+    dsc_tokens tokens = {0};
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const json_t *id = json_array_get(ids, i);
+        if (!json_is_integer(id) || json_integer_value(id) != (int32_t)json_integer_value(id))
+            return dsc_reject(err, loc, "item %zu of prompt_ids is not a token id", i + 1);
+        if (!DSC_PUSH(r->cli->arena, tokens, (int32_t)json_integer_value(id))) return dsc_no_memory(err);
+    }
+    return add(r, tokens, false, loc);
+}
+
+static dsc_status add_all(reader *r) {
+    const dsc_cli *cli = r->cli;
+    if (cli->flags[DSC_FLAG_PROMPTS]) return dsc_read_records(cli->flags[DSC_FLAG_PROMPTS], 0, add_record, r, cli->err);
+    for (size_t i = 0; i < cli->prompts.count; i++) {
+        const char *given = cli->prompts.items[i];
+        DSC_TRY(cli->flags[DSC_FLAG_PROMPT] ? add_text(r, (dsc_bytes){given, strlen(given)}, DSC_IN_FILE("--prompt"))
+                                            : add_written_ids(r, given, DSC_IN_FILE("--prompt-ids")));
+    }
+    return DSC_OK;
+}
+
+/* Token ids need no tokenizer, so its lack is an error only once there is text. */
+static dsc_status open_tokenizer(reader *r, const char *weights) {
+    const dsc_tokenizer **tokenizer = &r->prompts->tokenizer;
+    const dsc_status status = dsc_cli_parse_tokenizer(r->cli, tokenizer);
+    if (status == DSC_BAD_INPUT) {
+        r->why_no_text = *r->cli->err;
+        *tokenizer = NULL;
+        return DSC_OK;
+    }
+    DSC_TRY(status);
+    if (!*tokenizer && !weights) *tokenizer = &dsc_byte_tokenizer;
+    dsc_error_set(&r->why_no_text, DSC_NOWHERE,
+                  "no " DSC_TOKENIZER_FILE
+                  " came with these weights; give --tokenizer FILE, --tokenizer " DSC_BYTE_TOKENS ", or --prompt-ids");
+    return *tokenizer ? dsc_encoder_create(*tokenizer, &r->encoder, r->cli->err) : DSC_OK;
+}
+
+dsc_status dsc_cli_read_prompts(dsc_cli *cli, const char *weights, dsc_prompts *prompts) {
+    if (!!cli->flags[DSC_FLAG_PROMPT] + !!cli->flags[DSC_FLAG_PROMPT_IDS] + !!cli->flags[DSC_FLAG_PROMPTS] != 1)
+        return dsc_cli_misuse(cli, "give one of --prompt, --prompt-ids and --prompts");
+    *prompts = (dsc_prompts){0};
+    reader r = {.cli = cli, .prompts = prompts};
+    DSC_TRY(dsc_cli_find_tokenizer(cli, weights));
+    DSC_TRY(open_tokenizer(&r, weights));
+    dsc_status status =
+        dsc_choose_eos(prompts->tokenizer, cli->spec.data.eos, cli->spec.model.vocab, &prompts->eos, cli->err);
+    if (status == DSC_OK) status = add_all(&r);
+    dsc_encoder_destroy(r.encoder);
+    return status;
+}

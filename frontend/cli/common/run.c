@@ -1,0 +1,144 @@
+#include "frontend/cli/common/run.h"
+
+#include "frontend/cli/common/legacy_run.h"
+#include "frontend/cli/common/run_data.h"
+#include "frontend/cli/common/tuning.h"
+#include "frontend/hf/companions.h"
+#include "frontend/model/scalars.h"
+#include "frontend/spec/data_paths.h"
+#include "frontend/spec/print.h"
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/checkpoint/start.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static dsc_status add_setting(const dsc_cli *cli, const dsc_key *key, const char *name, const void *base,
+                              dsc_settings *list) {
+    dsc_text value = {.arena = cli->arena};
+    dsc_spec_print_value(key, base, &value);
+    const dsc_setting setting = {name, dsc_text_string(&value),
+                                 key->fallback && !strcmp(key->fallback, dsc_text_string(&value))};
+    return name && !value.failed && DSC_PUSH(cli->arena, *list, setting) ? DSC_OK : dsc_no_memory(cli->err);
+}
+
+/* By its contents, because the file may move. */
+static dsc_status add_tokenizer(const dsc_cli *cli, dsc_settings *list) {
+    const dsc_bytes text = cli->tokenizer.text;
+    const dsc_hash_hex hash = dsc_hash_to_hex(dsc_hash_bytes(DSC_HASH_START, text.data, text.size));
+    const char *value = text.size ? dsc_arena_printf(cli->arena, "the file of hash %s", hash.text) : DSC_BYTE_TOKENS;
+    if (!cli->spec.data.tokenizer) return DSC_OK;
+    return value && DSC_PUSH(cli->arena, *list, (dsc_setting){"data.tokenizer", value, !text.size})
+               ? DSC_OK
+               : dsc_no_memory(cli->err);
+}
+
+/* Every key that changes what a run learns. */
+static dsc_status list_settings(const dsc_cli *cli, dsc_settings *list) {
+    for (const dsc_key *key = dsc_keys; key < dsc_keys + dsc_key_count; key++) {
+        if (!(key->traits & DSC_KEY_TRAINING) || key->kind == DSC_KEY_SECTION || key->kind == DSC_KEY_LAYERS) continue;
+        const char *star = strchr(key->path, '*');
+        if (!star) DSC_TRY(add_setting(cli, key, key->path, &cli->spec, list));
+        for (size_t i = 0; star && i < cli->spec.model.layers.count; i++) {
+            const dsc_layer_spec *layer = &cli->spec.model.layers.items[i];
+            const char *name = dsc_arena_printf(cli->arena, "model.layers.%zu%s", i, star + 1);
+            if (dsc_key_applies(key, layer)) DSC_TRY(add_setting(cli, key, name, layer, list));
+        }
+    }
+    return DSC_OK;
+}
+
+/* Only rank 0 writes them. Bytes have none, and neither has an executable's own tokenizer. */
+static dsc_status read_companions(const dsc_cli *cli, const char *weights, dsc_companions *files) {
+    const char *tokenizer = cli->tokenizer.name, *origin;
+    if (dsc_world_rank(cli->world) || tokenizer == cli->name || (tokenizer && !cli->tokenizer.text.size)) return DSC_OK;
+    DSC_TRY(dsc_cli_find_origin(cli, weights, &origin));
+    return dsc_read_companions(cli->arena, origin, files, cli->err);
+}
+
+static bool is_within(int64_t interval, int64_t steps) { return interval && interval < steps; }
+
+dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list, dsc_run **run) {
+    dsc_named_start from;
+    DSC_TRY(dsc_cli_named_start(cli, list.items, list.count, &from));
+    DSC_TRY(dsc_cli_keep_legacy_training(cli, from.checkpoint, &list));
+    /* The folder may be used next on another machine. */
+    dsc_spec saved = cli->spec;
+    saved.compile.auto_target = true;
+    saved.compile.arch = NULL;
+    DSC_TRY(dsc_record_data_paths(cli->arena, cli->data, cli->val_data, &saved.data, cli->err));
+    dsc_text text = {.arena = cli->arena};
+    dsc_spec_print(&saved, &text);
+    DSC_TRY(dsc_text_status(&text, cli->err));
+    DSC_TRY(list_settings(cli, &list));
+    DSC_TRY(add_tokenizer(cli, &list));
+    if (!cli->reads_legacy_data && !DSC_PUSH(cli->arena, list, (dsc_setting){DSC_READING_SETTING, "2", true}))
+        return dsc_no_memory(cli->err);
+    dsc_companions companions = {0};
+    DSC_TRY(read_companions(cli, weights, &companions));
+    const dsc_train_spec *train = &cli->spec.train;
+    const dsc_run_options options = {
+        .folder = cli->flags[DSC_FLAG_OUT],
+        .spec_text = {text.data, text.length},
+        .settings = list.items,
+        .setting_count = list.count,
+        .steps = cli->spec.train.steps,
+        .keep_checkpoints = train->keep_checkpoints,
+        .keep_every = train->keep_every,
+        .from = from,
+        .average_decay = train->average_decay,
+        .saves_in_background =
+            train->background_save && !cli->flags[DSC_FLAG_NO_CHECKPOINT] &&
+            (is_within(train->save_every, train->steps) || is_within(train->keep_every, train->steps)),
+        .data = cli->data_set,
+        .tokenizer_text = cli->tokenizer.text,
+        .companions = companions.items,
+        .companion_count = companions.count,
+        .accept_changes = cli->flags[DSC_FLAG_RESUME],
+        .is_follower = dsc_world_rank(cli->world) > 0,
+    };
+    DSC_TRY(dsc_run_open(cli->arena, &options, run, cli->err));
+    dsc_cli_warn_of_moved_rate(cli, *run);
+    return DSC_OK;
+}
+
+static bool scalar(const void *train, const char *name, dsc_position done, double *value) {
+    if (strstr(name, "_correction")) done.step -= done.skipped_updates; /* Adam counts the updates that it has made */
+    return dsc_model_scalar(train, name, done.step + 1, done.sequences, value);
+}
+
+static bool is_older_checkpoint(const char *path, const char *run_folder, const char *newest) {
+    char named[PATH_MAX], latest[PATH_MAX];
+    return dsc_is_checkpoint(path) && dsc_lies_in(path, run_folder, ".") && realpath(path, named) &&
+           realpath(newest, latest) && strcmp(named, latest) != 0;
+}
+
+dsc_status dsc_cli_find_start(dsc_cli *cli, const char **weights) {
+    const char *folder = cli->flags[DSC_FLAG_OUT];
+    if (dsc_cli_named_checkpoint(cli) || !dsc_is_run_folder(folder) ||
+        dsc_newest_checkpoint(cli->arena, folder, weights, cli->err) != DSC_OK)
+        return dsc_cli_find_weights(cli, weights);
+    if (cli->flags[DSC_FLAG_INIT_FROM])
+        dsc_cli_note(cli, "%s has a checkpoint, so --init-from is not read\n", folder);
+    else if (cli->operands.count && is_older_checkpoint(cli->operands.items[0], folder, *weights))
+        dsc_cli_note(cli, "warning: %s resumes from its newest checkpoint; give --resume to go back to %s\n", folder,
+                     cli->operands.items[0]);
+    return DSC_OK;
+}
+
+dsc_train_options dsc_cli_train_options(const dsc_cli *cli, const char *weights) {
+    const dsc_train_spec *spec = &cli->spec.train;
+    return (dsc_train_options){
+        .save_every = spec->save_every,
+        .never_saves = cli->flags[DSC_FLAG_NO_CHECKPOINT],
+        .weights = weights,
+        .seed = (uint64_t)spec->seed,
+        .scalar = scalar,
+        .context = spec,
+        .dump_path = cli->flags[DSC_FLAG_DUMP_TENSORS],
+        .messages = dsc_cli_messages(cli),
+        .validation = {cli->val_set, cli->spec.data.val_every, cli->val_parts},
+        .max_skipped_steps = spec->max_skipped_steps,
+        .spike_factor = spec->spike_factor,
+    };
+}

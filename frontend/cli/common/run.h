@@ -1,0 +1,20 @@
+/* The run folder of -o, for the commands that train. */
+#ifndef DSC_FRONTEND_CLI_COMMON_RUN_H
+#define DSC_FRONTEND_CLI_COMMON_RUN_H
+
+#include "frontend/cli/common/resume.h"
+#include "frontend/cli/common/session.h"
+#include "runtime/jobs/train.h"
+
+#define DSC_RESUME_HELP "Go on from the step of a checkpoint that is SPEC, or although settings or data have changed"
+#define DSC_SKIP_BATCHES_HELP "When going on from a checkpoint that is SPEC, pass over so many steps' data"
+
+typedef DSC_LIST(dsc_setting) dsc_settings;
+
+/* A run that has a checkpoint goes on from that, whatever it started from, unless --resume names another. */
+dsc_status dsc_cli_find_start(dsc_cli *cli, const char **weights);
+/* For cli->data_set and the first weights. `list` has what must not change besides the spec's keys. */
+dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list, dsc_run **run);
+dsc_train_options dsc_cli_train_options(const dsc_cli *cli, const char *weights);
+
+#endif

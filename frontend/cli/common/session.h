@@ -1,0 +1,22 @@
+/* The steps that commands take to run a model, in dsc and in a compiled executable alike. */
+#ifndef DSC_FRONTEND_CLI_COMMON_SESSION_H
+#define DSC_FRONTEND_CLI_COMMON_SESSION_H
+
+#include "frontend/cli/common/data.h"
+#include "frontend/cli/common/ranks.h"
+
+#define DSC_SET_HELP "Set any key of the spec, as in train.lr=1e-3"
+#define DSC_DUMP_IR_HELP "Write the IR after every pass"
+#define DSC_OUT_HELP "Write to a file, not to stdout"
+
+/* Sets cli->target, and settles the spec's target and precision. Without `to_run` the device need not be there. */
+dsc_status dsc_cli_choose_target(dsc_cli *cli, bool to_run);
+
+/* Those of --init-from, else the spec's own; NULL for random ones. */
+dsc_status dsc_cli_find_weights(dsc_cli *cli, const char **weights);
+/* Refuses weights that do not fit the program, and tells the user of any that the model has no place for. */
+dsc_status dsc_cli_match_weights(const dsc_cli *cli, const char *weights, const dsc_program *program);
+/* Runs the self-checks, then loads the image, which must outlive the executor. */
+dsc_status dsc_cli_start(const dsc_cli *cli, const dsc_runnable *runnable, dsc_executor **executor);
+
+#endif

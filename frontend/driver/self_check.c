@@ -1,0 +1,79 @@
+#include "frontend/driver/self_check.h"
+#include "codegen/self_check.h"
+#include "passes/passes.h"
+
+#include <string.h>
+
+enum { PERSISTENT_BLOCKS = 2 };
+
+static bool has_variant(const dsc_image *image, size_t before, const char *variant) {
+    for (size_t i = 0; i < before; i++)
+        if (!strcmp(image->kernels.items[i].variant, variant)) return true;
+    return false;
+}
+
+dsc_status dsc_crowd_wgmma_kernels(dsc_arena *arena, dsc_image *image, dsc_error *err) {
+    for (dsc_kernel *kernel = image->kernels.items; kernel < image->kernels.items + image->kernels.count; kernel++) {
+        if (!*kernel->variant) continue;
+        for (size_t i = 0; i < kernel->calls.count; i++)
+            if (kernel->calls.items[i].persistent_multiple) kernel->calls.items[i].grid[0] = PERSISTENT_BLOCKS;
+        kernel->source = dsc_arena_printf(arena, "#define DSC_SHORTEST_RING\n%s", kernel->source);
+        if (!kernel->source) return dsc_no_memory(err);
+    }
+    return DSC_OK;
+}
+
+dsc_status dsc_generate_self_check(dsc_arena *arena, const char *variant, dsc_target target, dsc_self_check *check,
+                                   dsc_error *err) {
+    dsc_text text = {.arena = arena};
+    dsc_module module;
+    DSC_TRY(dsc_self_check_case(variant, &text, &target, err));
+    DSC_TRY(dsc_module_parse(arena, "self-check", (dsc_bytes){text.data, text.length}, &module, err));
+    DSC_TRY(dsc_run_passes(&module, NULL, &(dsc_pass_options){.precision = DSC_PRECISION_FP32}, err));
+    snprintf(check->variant, sizeof check->variant, "%s", variant);
+    target.wgmma = false;
+    DSC_TRY(dsc_generate(arena, &module, &target, &check->portable, err));
+    target.wgmma = true;
+    DSC_TRY(dsc_generate(arena, &module, &target, &check->fast, err));
+    if (!has_variant(&check->fast, check->fast.kernels.count, variant))
+        return dsc_fail(err, "the self-check of the wgmma template '%s' does not use it", variant);
+    return dsc_crowd_wgmma_kernels(arena, &check->fast, err);
+}
+
+static const dsc_kernel *with_source(const dsc_image *image, const char *source) {
+    for (size_t i = 0; i < image->kernels.count; i++)
+        if (!strcmp(image->kernels.items[i].source, source)) return &image->kernels.items[i];
+    return NULL;
+}
+
+/* Builds the kernels of all cases as one image, so that they compile side by side. Cases share many of them. */
+static dsc_status build_together(dsc_arena *arena, const dsc_target *target, const dsc_build_options *options,
+                                 const dsc_self_check_list *checks, dsc_error *err) {
+    dsc_image all = {.target = *target};
+    DSC_LIST(dsc_kernel *) originals = {0};
+    for (size_t i = 0; i < 2 * checks->count; i++) {
+        const dsc_image *image = i % 2 ? &checks->items[i / 2].portable : &checks->items[i / 2].fast;
+        for (size_t j = 0; j < image->kernels.count; j++) {
+            dsc_kernel *kernel = &image->kernels.items[j];
+            if (!DSC_PUSH(arena, originals, kernel)) return dsc_no_memory(err);
+            if (!with_source(&all, kernel->source) && !DSC_PUSH(arena, all.kernels, *kernel)) return dsc_no_memory(err);
+        }
+    }
+    DSC_TRY(dsc_build_kernels(arena, &all, options, err));
+    for (size_t i = 0; i < originals.count; i++)
+        originals.items[i]->binary = with_source(&all, originals.items[i]->source)->binary;
+    return DSC_OK;
+}
+
+dsc_status dsc_make_self_checks(dsc_arena *arena, const dsc_image *image, const dsc_build_options *options,
+                                dsc_self_check_list *checks, dsc_error *err) {
+    *checks = (dsc_self_check_list){0};
+    for (size_t i = 0; i < image->kernels.count; i++) {
+        const char *variant = image->kernels.items[i].variant;
+        if (!*variant || has_variant(image, i, variant)) continue;
+        dsc_self_check check;
+        DSC_TRY(dsc_generate_self_check(arena, variant, image->target, &check, err));
+        if (!DSC_PUSH(arena, *checks, check)) return dsc_no_memory(err);
+    }
+    return checks->count ? build_together(arena, &image->target, options, checks, err) : DSC_OK;
+}

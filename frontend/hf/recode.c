@@ -1,0 +1,89 @@
+#include "frontend/hf/recode.h"
+
+#include "frontend/hf/fp8.h"
+#include "ir/support/numbers.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    int64_t first_row, rows, columns;
+    int64_t blocks; /* side by side */
+    void *raw;
+    float *values, *scales;
+} band;
+
+static int64_t place_in_file(const dsc_store *store, const dsc_stored *tensor) {
+    const dsc_safetensors *file = store->files.items;
+    while (!file->tensors.count || file->tensors.items->path != tensor->path) file++;
+    return tensor->bytes.data - file->mapping.data;
+}
+
+/* Not through the mapping, whose pages and page tables would add up to the model's size. */
+static dsc_status read_elements(const dsc_store *store, const dsc_stored *tensor, int64_t first, int64_t count,
+                                void *raw, float *values, dsc_error *err) {
+    const int64_t size = dsc_element_bytes(tensor->element);
+    FILE *file = fopen(tensor->path, "rbe");
+    if (!file) return dsc_fail(err, "cannot read %s: %s", tensor->path, strerror(errno));
+    const bool whole = fseeko(file, place_in_file(store, tensor) + first * size, SEEK_SET) == 0 &&
+                       fread(raw, (size_t)size, (size_t)count, file) == (size_t)count;
+    const char *cause = whole ? NULL : feof(file) ? "it has been cut short" : strerror(errno);
+    fclose(file);
+    if (cause) return dsc_fail(err, "cannot read %s: %s", tensor->path, cause);
+#pragma omp parallel for
+    for (int64_t done = 0; done < count; done += DSC_CHUNK)
+        dsc_to_floats(tensor->element, (char *)raw + done * size, dsc_min(DSC_CHUNK, count - done), values + done);
+    return DSC_OK;
+}
+
+static dsc_status read_band(const dsc_store *store, const dsc_stored *tensor, band *b, dsc_error *err) {
+    const dsc_stored *scales = dsc_store_scales(store, tensor);
+    if (scales)
+        DSC_TRY(read_elements(store, scales, b->first_row / DSC_BLOCK * b->blocks, b->blocks, b->raw, b->scales, err));
+    DSC_TRY(read_elements(store, tensor, b->first_row * b->columns, b->rows * b->columns, b->raw, b->values, err));
+    bool finite = true;
+#pragma omp parallel for reduction(& : finite)
+    for (int64_t row = 0; row < b->rows; row++) {
+        float *values = b->values + row * b->columns;
+        for (int64_t i = 0; scales && i < b->columns; i++) values[i] *= b->scales[i / DSC_BLOCK];
+        for (int64_t i = 0; i < b->columns; i++) finite &= isfinite(values[i]) != 0;
+    }
+    return finite ? DSC_OK : dsc_reject(err, DSC_IN_FILE(tensor->path), "tensor '%s' is not finite", tensor->name);
+}
+
+static bool write_at(FILE *file, int64_t place, const void *bytes, int64_t size) {
+    return fseeko(file, place, SEEK_SET) == 0 && fwrite(bytes, 1, (size_t)size, file) == (size_t)size;
+}
+
+/* A tensor that keeps its dtype keeps its bytes, and E4M3 its scales. */
+static dsc_status write_band(band *b, dsc_element found, const dsc_destination *to, dsc_error *err) {
+    const int64_t count = b->rows * b->columns, size = dsc_element_bytes(to->element);
+    const int64_t scale_bytes = b->blocks * (int64_t)sizeof *b->scales;
+    const bool is_scaled = to->element == DSC_ELEMENT_E4M3;
+    if (to->element != found && is_scaled) dsc_quantize_band(b->values, b->rows, b->columns, b->raw, b->scales);
+    if (to->element != found && !is_scaled) dsc_from_floats((dsc_dtype)to->element, b->values, count, b->raw);
+    FILE *file = to->file->stream;
+    if (write_at(file, to->values + b->first_row * b->columns * size, b->raw, count * size) &&
+        (!is_scaled || write_at(file, to->scales + b->first_row / DSC_BLOCK * scale_bytes, b->scales, scale_bytes)))
+        return DSC_OK;
+    return dsc_fail(err, "cannot write %s: %s", to->file->path, strerror(errno));
+}
+
+dsc_status dsc_recode(const dsc_store *store, const dsc_stored *tensor, const dsc_destination *to, dsc_error *err) {
+    const int64_t columns = tensor->shape.dims[tensor->shape.rank - 1], rows = tensor->count / columns;
+    const size_t most = (size_t)(dsc_min(rows, DSC_BLOCK) * columns);
+    dsc_arena scratch = {0};
+    band b = {.columns = columns, .blocks = dsc_ceil_div(columns, DSC_BLOCK)};
+    b.raw = dsc_arena_alloc(&scratch, most, sizeof(double));
+    b.values = DSC_NEW(&scratch, float, most);
+    b.scales = DSC_NEW(&scratch, float, (size_t)b.blocks);
+    dsc_status status = b.raw && b.values && b.scales ? DSC_OK : dsc_no_memory(err);
+    for (; status == DSC_OK && b.first_row < rows; b.first_row += DSC_BLOCK) {
+        b.rows = dsc_min(DSC_BLOCK, rows - b.first_row);
+        status = read_band(store, tensor, &b, err);
+        if (status == DSC_OK) status = write_band(&b, tensor->element, to, err);
+    }
+    dsc_arena_release(&scratch);
+    return status;
+}

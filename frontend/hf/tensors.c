@@ -1,0 +1,69 @@
+#include "frontend/hf/tensors.h"
+
+#include "runtime/checkpoint/pieces.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define EMBEDDING "model.embed_tokens.weight"
+
+/* By node id: whether the model's FP8 recipe multiplies by this weight in FP8. */
+static bool *find_fp8_weights(dsc_arena *arena, const dsc_graph *graph) {
+    bool *is_fp8 = DSC_NEW(arena, bool, graph->nodes.count);
+    for (size_t i = 0; is_fp8 && i < graph->nodes.count; i++) {
+        const dsc_node *node = graph->nodes.items[i];
+        if (!strcmp(dsc_node_text(node, DSC_ATTR_LOWEST), "fp8")) is_fp8[node->inputs[1]->id] = true;
+    }
+    return is_fp8;
+}
+
+static dsc_element narrowest_element(const char *name, bool is_fp8) {
+    if (strstr(name, ".e_score_correction_bias")) return DSC_ELEMENT_F32;
+    /* The released checkpoints keep an MTP module's projection in BF16, and servers expect that. */
+    return is_fp8 && !strstr(name, ".eh_proj.") ? DSC_ELEMENT_E4M3 : DSC_ELEMENT_BF16;
+}
+
+static dsc_status add_weight(dsc_arena *arena, const dsc_node *param, bool is_fp8, dsc_model_tensors *tensors,
+                             dsc_error *err) {
+    dsc_tensor weight = {dsc_node_text(param, DSC_ATTR_NAME), DSC_ROLE_WEIGHT, .type = param->type};
+    if (!DSC_PUSH(arena, tensors->manifest.tensors, weight)) return dsc_no_memory(err);
+    dsc_pieces pieces;
+    DSC_TRY(dsc_list_pieces(arena, &(dsc_program){.tensors = {&weight, 1, 1}}, NULL, &pieces, err));
+    for (size_t i = 0; i < pieces.count; i++) {
+        const char *name = pieces.items[i].name;
+        if (!DSC_PUSH(arena, tensors->files, (dsc_model_tensor){name, name, narrowest_element(name, is_fp8)}))
+            return dsc_no_memory(err);
+    }
+    return DSC_OK;
+}
+
+static bool add_copy(dsc_arena *arena, int64_t layer, const char *module, const char *source,
+                     dsc_model_tensors *tensors) {
+    const char *name = dsc_arena_printf(arena, "model.layers.%" PRId64 ".%s.weight", layer, module);
+    return name && DSC_PUSH(arena, tensors->files, (dsc_model_tensor){name, source, DSC_ELEMENT_BF16});
+}
+
+dsc_status dsc_list_model_tensors(dsc_arena *arena, const dsc_spec *spec, dsc_model_tensors *tensors, dsc_error *err) {
+    *tensors = (dsc_model_tensors){0};
+    dsc_module module;
+    DSC_TRY(dsc_build_model(arena, spec, DSC_JOB_LOGITS, dsc_activations, &module, err));
+    const bool *is_fp8 = find_fp8_weights(arena, &module.graph);
+    if (!is_fp8) return dsc_no_memory(err);
+    for (size_t i = 0; i < module.graph.nodes.count; i++)
+        if (module.graph.nodes.items[i]->op == DSC_OP_PARAM)
+            DSC_TRY(add_weight(arena, module.graph.nodes.items[i], is_fp8[i], tensors, err));
+
+    const char *head = spec->model.tie_embeddings ? EMBEDDING : "lm_head.weight";
+    const int64_t first = dsc_main_layer_count(&spec->model);
+    for (int64_t layer = first; layer < first + spec->model.mtp.depth; layer++)
+        if (!add_copy(arena, layer, "embed_tokens", EMBEDDING, tensors) ||
+            !add_copy(arena, layer, "shared_head.head", head, tensors))
+            return dsc_no_memory(err);
+    return DSC_OK;
+}
+
+dsc_element dsc_stored_element(const dsc_model_tensor *tensor, dsc_element found, dsc_storage storage) {
+    if (storage == DSC_AS_FOUND) return found;
+    if (storage == DSC_AS_FP32) return DSC_ELEMENT_F32;
+    return storage == DSC_AS_BF16 && tensor->narrowest == DSC_ELEMENT_E4M3 ? DSC_ELEMENT_BF16 : tensor->narrowest;
+}

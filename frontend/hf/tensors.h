@@ -1,0 +1,25 @@
+/* The tensors that a model's files hold, taken from its graph. */
+#ifndef DSC_FRONTEND_HF_TENSORS_H
+#define DSC_FRONTEND_HF_TENSORS_H
+
+#include "frontend/model/model.h"
+#include "runtime/checkpoint/safetensors.h"
+
+/* FP8 is for the weights of linear layers, and leaves the others BF16. Router biases are never narrowed. */
+typedef enum { DSC_AS_BF16, DSC_AS_FP8, DSC_AS_FP32, DSC_AS_FOUND } dsc_storage;
+
+typedef struct {
+    const char *name;
+    const char *source; /* the name to read, which differs only for a copy */
+    dsc_element narrowest;
+} dsc_model_tensor;
+
+typedef struct {
+    dsc_program manifest;             /* the weights alone, for the checks in weights.h */
+    DSC_LIST(dsc_model_tensor) files; /* each expert apart, and each MTP module with its embedding and head */
+} dsc_model_tensors;
+
+dsc_status dsc_list_model_tensors(dsc_arena *arena, const dsc_spec *spec, dsc_model_tensors *tensors, dsc_error *err);
+dsc_element dsc_stored_element(const dsc_model_tensor *tensor, dsc_element found, dsc_storage storage);
+
+#endif

@@ -1,0 +1,160 @@
+#include "frontend/planner/plan/plan.h"
+
+#include "frontend/spec/layout.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int64_t count_micro_batches(const dsc_spec *spec) {
+    return spec->train.global_batch / (spec->parallel.dp * spec->train.micro_batch);
+}
+
+/* One stage has no order to follow. */
+static bool is_plain(const dsc_steps *steps) {
+    for (size_t i = 0; i < steps->count; i++)
+        if (steps->items[i].tasks[0].letter != "FB"[i % 2] || steps->items[i].tasks[0].micro_batch != (int64_t)i / 2)
+            return false;
+    return true;
+}
+
+static dsc_status read_own_order(dsc_arena *arena, const dsc_spec *spec, dsc_pass_options *options, dsc_error *err) {
+    const dsc_bytes text = {spec->compile.order, strlen(spec->compile.order)};
+    dsc_layout own = {.schedule = spec->compile.schedule};
+    dsc_steps *orders;
+    DSC_TRY(dsc_read_orders(arena, "compile.order", text, true, &own, &orders, err));
+    if (own.pp != spec->parallel.pp)
+        return dsc_reject(err, DSC_NOWHERE, "the order has %" PRId64 " ranks, but pp is %" PRId64, own.pp,
+                          spec->parallel.pp);
+    if (own.micro_batches != count_micro_batches(spec))
+        return dsc_reject(err, DSC_NOWHERE,
+                          "the order has %" PRId64
+                          " micro-batches, placed as in %s, but global batch / (dp x micro-batch) is %" PRId64
+                          "; give --global-batch %" PRId64,
+                          own.micro_batches, dsc_schedule_name(own.schedule), count_micro_batches(spec),
+                          own.micro_batches * spec->parallel.dp * spec->train.micro_batch);
+    if (dsc_layout_stages(&own) == 1 && !is_plain(orders))
+        return dsc_reject(err, DSC_NOWHERE, "one stage can only run Fa0 Ba0 Fa1 Ba1 and so on");
+    options->orders = orders;
+    return DSC_OK;
+}
+
+dsc_status dsc_spec_pass_options(dsc_arena *arena, const dsc_spec *spec, dsc_job job, dsc_pass_options *options,
+                                 dsc_error *err) {
+    const dsc_compile_spec *compile = &spec->compile;
+    const bool trains = job == DSC_JOB_TRAIN;
+    dsc_integer_list ramp = {0};
+    if (trains && dsc_layout_works(spec) && !dsc_spec_ramp(arena, spec, &ramp)) return dsc_no_memory(err);
+    *options = (dsc_pass_options){
+        .precision = compile->precision,
+        .wide_moments = compile->wide_moments,
+        .no_fuse = !compile->fuse,
+        .no_inline = !compile->inlining,
+        .layout = dsc_spec_layout(spec, trains),
+        .ramp = ramp.items,
+        .ramp_count = ramp.count,
+        .layers = dsc_main_layer_count(&spec->model),
+        .stage_layers = compile->stage_layers.count ? compile->stage_layers.items : NULL,
+        .routed_headroom = dsc_job_generates(job) ? 0 : compile->routed_headroom,
+        .recompute = trains ? compile->recompute : DSC_RECOMPUTE_NONE,
+        .memory_price = compile->memory_price,
+        .no_absorb = !compile->absorb,
+        .no_overlap = !compile->overlap,
+        .comm_sms = compile->comm_sms,
+    };
+    return trains && compile->order ? read_own_order(arena, spec, options, err) : DSC_OK;
+}
+
+static double forward_flops(const dsc_graph *graph) {
+    double flops = 0;
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i]->site.phase == DSC_PHASE_FORWARD) flops += dsc_node_flops(graph->nodes.items[i]);
+    return flops;
+}
+
+/* No card is asked, so a plan is the same on every machine. */
+static dsc_target target_of(const dsc_compile_spec *compile, const dsc_cluster *cluster) {
+    if (cluster->is_cpu || (!compile->auto_target && compile->target == DSC_TARGET_CPU))
+        return (dsc_target){.kind = DSC_TARGET_CPU};
+    dsc_target target = {.kind = DSC_TARGET_CUDA, .deterministic = compile->deterministic};
+    snprintf(target.arch, sizeof target.arch, "%s", compile->arch ? compile->arch : cluster->arch);
+    target.wgmma = compile->wgmma && !strcmp(target.arch, DSC_HOPPER_ARCH);
+    return target;
+}
+
+static dsc_status time_kernels(dsc_arena *arena, dsc_plan *plan, const dsc_conditions *conditions, dsc_error *err) {
+    DSC_TRY(dsc_graph_regions(&plan->module.graph, arena, &plan->regions, err));
+    plan->works = DSC_NEW(arena, dsc_work, plan->regions.count);
+    plan->kernel_seconds = DSC_NEW(arena, double, plan->regions.count);
+    if (!plan->works || !plan->kernel_seconds) return dsc_no_memory(err);
+    const dsc_profile *profile = plan->assumptions.profile;
+    double profiled = 0, portable = 0, total = 0;
+    for (size_t i = 0; i < plan->regions.count; i++) {
+        const dsc_region *region = &plan->regions.items[i];
+        if (!dsc_region_work(region, conditions->imbalance, arena, &plan->works[i])) return dsc_no_memory(err);
+        const bool is_portable = dsc_find_fallback(region, &plan->target) != DSC_NO_FALLBACK;
+        if (is_portable) plan->works[i].precision = DSC_PRECISION_FP32;
+        double *seconds = &plan->kernel_seconds[i];
+        const bool is_known =
+            profile && dsc_profile_seconds(profile, conditions,
+                                           &(dsc_kernel_work){plan->works[i], dsc_region_signature(region)}, seconds);
+        if (!is_known) *seconds = dsc_work_seconds(conditions, &plan->works[i]);
+        const double share =
+            *seconds * (double)(dsc_phase_repeats(region->nodes[0]->site.phase) ? plan->micro_batches : 1);
+        profiled += is_known ? share : 0;
+        portable += is_portable ? share : 0;
+        total += share;
+    }
+    plan->profiled_share = profiled / total;
+    plan->portable_share = portable / total;
+    return dsc_list_fallback_notices(arena, &plan->regions, &plan->target, &plan->fallbacks, err);
+}
+
+dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_options *options,
+                         const dsc_assumptions *assumptions, dsc_plan *plan, dsc_error *err) {
+    *plan = (dsc_plan){spec, *assumptions, *options, .micro_batches = count_micro_batches(spec)};
+    if (plan->micro_batches > DSC_MOST_MICRO_BATCHES)
+        return dsc_reject(err, DSC_NOWHERE, "a plan takes at most %d micro-batches a step, not %" PRId64,
+                          DSC_MOST_MICRO_BATCHES, plan->micro_batches);
+    plan->options.is_draft = true;
+    plan->target = target_of(&spec->compile, assumptions->cluster);
+    const dsc_pass *memory;
+    DSC_TRY(dsc_find_pass("memory", &memory, err));
+    DSC_TRY(dsc_build_model(arena, spec, DSC_JOB_TRAIN, dsc_activations, &plan->module, err));
+    plan->model_flops = 3 * forward_flops(&plan->module.graph) * (double)(plan->micro_batches * spec->parallel.dp);
+    DSC_TRY(dsc_run_passes(&plan->module, memory, &plan->options, err));
+
+    if (dsc_layout_ranks(&options->layout) > 1)
+        plan->comm_sms = dsc_share_comm_sms(options->comm_sms, options->layout.pp, options->layout.ep);
+    plan->target.comm_sms = (int)plan->comm_sms.taken;
+    DSC_TRY(dsc_find_reserved(spec, assumptions->cluster, &plan->module, &plan->target, &plan->reserved, err));
+    dsc_scenario scenario = {{assumptions->cluster, plan->comm_sms, assumptions->imbalance},
+                             .micro_batches = plan->micro_batches,
+                             .costs = assumptions->costs};
+    DSC_TRY(time_kernels(arena, plan, &scenario.conditions, err));
+    scenario.kernel_seconds = plan->kernel_seconds;
+    const dsc_program *programs = plan->module.program;
+    DSC_TRY(dsc_simulate(arena, programs, plan->module.program_count, &scenario, &plan->simulation, err));
+    for (size_t rank = 0; rank < plan->module.program_count; rank++)
+        if (programs[rank].arena_bytes > programs[plan->fullest].arena_bytes) plan->fullest = rank;
+    plan->peak_bytes = programs[plan->fullest].arena_bytes;
+    plan->verdict = (dsc_verdict){plan->simulation.seconds,
+                                  plan->peak_bytes + (spec->compile.memory_limit ? 0 : plan->reserved.total)};
+    return DSC_OK;
+}
+
+bool dsc_is_better(dsc_verdict a, dsc_verdict b, int64_t limit) {
+    return a.needed_bytes <= limit && b.needed_bytes <= limit ? a.seconds < b.seconds : a.needed_bytes < b.needed_bytes;
+}
+
+bool dsc_plan_fits(const dsc_plan *plan) { return plan->peak_bytes <= plan->reserved.limit; }
+
+void dsc_plan_stage_layers(const dsc_plan *plan, int64_t *counts) {
+    memset(counts, 0, (size_t)dsc_layout_stages(&plan->options.layout) * sizeof *counts);
+    int64_t next = 0;
+    for (size_t i = 0; i < plan->regions.count && next < plan->options.layers; i++) {
+        const dsc_node *node = plan->regions.items[i].templated;
+        if (!node || node->site.phase != DSC_PHASE_FORWARD || dsc_node_layer(node) != next) continue;
+        counts[node->site.stage]++;
+        next++;
+    }
+}

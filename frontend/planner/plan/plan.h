@@ -1,0 +1,67 @@
+/* A spec compiled as `train` would compile it, but for its kernels' code, and one simulated step of that program. */
+#ifndef DSC_FRONTEND_PLANNER_PLAN_PLAN_H
+#define DSC_FRONTEND_PLANNER_PLAN_PLAN_H
+
+#include "codegen/cuda/notices.h"
+#include "frontend/model/model.h"
+#include "frontend/planner/plan/cluster.h"
+#include "frontend/planner/plan/profile.h"
+#include "frontend/planner/plan/reserved.h"
+#include "passes/passes.h"
+#include "runtime/simulate/simulate.h"
+
+/* Plans made side by side each take a model's memory. */
+enum { DSC_MOST_PLANS_AT_ONCE = 4 };
+
+typedef struct {
+    const dsc_cluster *cluster;
+    double imbalance;
+    const dsc_chunk_costs *costs; /* these two may be NULL */
+    const dsc_profile *profile;
+} dsc_assumptions;
+
+/* What a search needs of a plan. */
+typedef struct {
+    double seconds;
+    int64_t needed_bytes; /* the fullest rank's arena and, unless --memory-limit is given, what is reserved */
+} dsc_verdict;
+
+typedef struct {
+    const dsc_spec *spec;
+    dsc_assumptions assumptions;
+    dsc_pass_options options;
+    dsc_target target; /* which decides each kernel's template, and so its rate */
+    dsc_module module;
+    dsc_region_list regions;
+    dsc_work *works; /* these two by kernel, as the regions are */
+    double *kernel_seconds;
+    double profiled_share; /* of the kernels' time, that which the profile gave kernel for kernel */
+    double portable_share; /* and that of matmuls and attention that run without tensor cores */
+    dsc_fallback_notices fallbacks;
+    int64_t micro_batches;
+    double model_flops; /* of a step on all ranks: three times the forward's */
+    dsc_simulation simulation;
+    dsc_verdict verdict;
+    size_t fullest;
+    int64_t peak_bytes; /* its arena */
+    dsc_reserved reserved;
+    dsc_comm_sms comm_sms;
+} dsc_plan;
+
+/* The spec's precision must be settled. Recomputation stays `auto` until dsc_choose_recomputation has run. */
+dsc_status dsc_spec_pass_options(dsc_arena *arena, const dsc_spec *spec, dsc_job job, dsc_pass_options *options,
+                                 dsc_error *err);
+/* Settles an `auto` with no price: nothing if that fits the memory limit; else the fastest choice that fits; else the
+ * smallest. */
+dsc_status dsc_choose_recomputation(const dsc_spec *spec, const dsc_cluster *cluster, dsc_pass_options *options,
+                                    dsc_error *err);
+
+dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_options *options,
+                         const dsc_assumptions *assumptions, dsc_plan *plan, dsc_error *err);
+/* Of two that fit, the faster; else the smaller. */
+bool dsc_is_better(dsc_verdict a, dsc_verdict b, int64_t limit);
+bool dsc_plan_fits(const dsc_plan *plan);
+/* Sets each stage's number of layers. */
+void dsc_plan_stage_layers(const dsc_plan *plan, int64_t *counts);
+
+#endif
