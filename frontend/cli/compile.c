@@ -88,7 +88,7 @@ static bool has_check(const dsc_self_check_list *checks, const char *variant) {
 
 static dsc_status add_job(dsc_cli *cli, dsc_job job, const char *weights, dsc_bundle *bundle) {
     dsc_runnable built;
-    DSC_TRY(dsc_cli_compile_job(cli, job, weights, &built));
+    DSC_TRY(dsc_cli_compile_for_executable(cli, job, weights, &built));
     if (!DSC_PUSH(cli->arena, bundle->images, (dsc_named_image){dsc_job_name(job), built.image}))
         return dsc_no_memory(cli->err);
     for (size_t i = 0; i < built.checks.count; i++)

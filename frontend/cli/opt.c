@@ -58,7 +58,8 @@ static dsc_status execute(const dsc_cli *cli, const dsc_module *module) {
     dsc_executor *executor = NULL;
     DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_DUMP_TENSORS]));
     DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_TRACE]));
-    DSC_TRY(dsc_cli_build(cli, module, cli->operands.items[0], &runnable));
+    const dsc_build_request request = {&cli->target, .runs_here = true, stderr, cli->operands.items[0]};
+    DSC_TRY(dsc_build_runnable(cli->arena, module, &request, &runnable, cli->err));
     DSC_TRY(dsc_cli_start(cli, &runnable, &executor));
     dsc_status status =
         dsc_run_seeded(executor, (uint64_t)cli->spec.train.seed, cli->flags[DSC_FLAG_DUMP_TENSORS], stdout, cli->err);
@@ -88,6 +89,8 @@ static dsc_status run_opt(dsc_cli *cli) {
     if (runs || is_code || !cli->spec.compile.auto_target) DSC_TRY(dsc_cli_choose_target(cli, runs));
     DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_OPT));
 
+    if (cli->spec.compile.recompute == DSC_RECOMPUTE_AUTO && cli->spec.compile.searches_price)
+        return dsc_cli_misuse(cli, "with no spec to plan, --recompute auto needs --memory-price");
     dsc_pass_options options;
     DSC_TRY(dsc_cli_pass_options(cli, DSC_JOB_TRAIN, &module, &options));
     options.layers = count_layers(&module.graph);

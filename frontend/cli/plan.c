@@ -101,7 +101,7 @@ static dsc_status run_plan(dsc_cli *cli) {
         assumptions.costs = &costs;
     }
     dsc_pass_options options;
-    DSC_TRY(dsc_cli_job_options(cli, DSC_JOB_TRAIN, &options));
+    DSC_TRY(dsc_settle_pass_options(cli->arena, &cli->spec, DSC_JOB_TRAIN, &options, cli->err));
     dsc_text passes = {.arena = cli->arena};
     options.explains = flags[DSC_FLAG_EXPLAIN];
     options.after_pass = options.explains ? dsc_explain_pass : NULL;

@@ -13,18 +13,9 @@
 #define DSC_FRONTEND_MODEL_MODEL_H
 
 #include "frontend/model/activations.h"
+#include "frontend/model/job.h"
 #include "frontend/spec/spec.h"
 #include "ir/module.h"
-
-typedef enum {
-    DSC_JOB_TRAIN,     /* metrics loss, mtp_loss, balance_loss, total_loss and grad_norm; tallies load.<layer> */
-    DSC_JOB_EVAL,      /* the metric loss: the step's summed loss over `tokens`; log_probs, shaped as the mask */
-    DSC_JOB_LOGITS,    /* that metric, and forward outputs [micro_batch, ...]: logits, mtp_logits and experts.<layer> */
-    DSC_JOB_GENERATE,  /* prefill and decode, with the inputs and outputs of runtime/jobs/generate.h alone */
-    DSC_JOB_SPECULATE, /* those, and a draft by the first MTP module */
-} dsc_job;
-
-static inline bool dsc_job_generates(dsc_job job) { return job == DSC_JOB_GENERATE || job == DSC_JOB_SPECULATE; }
 
 dsc_status dsc_build_model(dsc_arena *arena, const dsc_spec *spec, dsc_job job, const dsc_activation *activations,
                            dsc_module *module, dsc_error *err);

@@ -260,3 +260,7 @@ bool dsc_spec_ramp(dsc_arena *arena, const dsc_spec *spec, dsc_integer_list *mic
             return false;
     return true;
 }
+
+int64_t dsc_spec_micro_batches(const dsc_spec *spec) {
+    return spec->train.global_batch / (spec->parallel.dp * spec->train.micro_batch);
+}

@@ -10,6 +10,8 @@ dsc_status dsc_check_layout(const dsc_value *root, const dsc_spec_options *optio
 bool dsc_layout_works(const dsc_spec *spec);
 /* Of a checked spec. Evaluation pads its steps, so it takes any batch. */
 dsc_layout dsc_spec_layout(const dsc_spec *spec, bool training);
+/* That each data rank runs in a step, at the batch's final size. */
+int64_t dsc_spec_micro_batches(const dsc_spec *spec);
 /* A pipeline's micro-batches at each size of the batch but its last. False when memory runs out. */
 bool dsc_spec_ramp(dsc_arena *arena, const dsc_spec *spec, dsc_integer_list *micro_batches);
 

@@ -2,10 +2,10 @@
 #ifndef DSC_FRONTEND_CLI_COMMON_CLI_H
 #define DSC_FRONTEND_CLI_COMMON_CLI_H
 
+#include "frontend/driver/runnable.h"
 #include "frontend/model/model.h"
 #include "frontend/spec/keys.h"
 #include "frontend/spec/load.h"
-#include "ir/program/autotune.h"
 #include "ir/support/suggest.h"
 #include "runtime/bundle.h"
 #include "runtime/data/data.h"
@@ -95,13 +95,6 @@ extern const dsc_command dsc_train_command, dsc_eval_command, dsc_compile_comman
     dsc_grpo_command;
 
 extern const dsc_command dsc_generate_command;
-
-/* An image, with the checks that a card must pass before it runs it. */
-typedef struct {
-    dsc_image image;
-    dsc_self_check_list checks;
-    dsc_candidates_list candidates; /* to time first; a compiled executable has none */
-} dsc_runnable;
 
 /* dsc itself, which compiles what it runs, or an executable that dsc compiled. */
 typedef struct {

@@ -5,65 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static int64_t count_micro_batches(const dsc_spec *spec) {
-    return spec->train.global_batch / (spec->parallel.dp * spec->train.micro_batch);
-}
-
-/* One stage has no order to follow. */
-static bool is_plain(const dsc_steps *steps) {
-    for (size_t i = 0; i < steps->count; i++)
-        if (steps->items[i].tasks[0].letter != "FB"[i % 2] || steps->items[i].tasks[0].micro_batch != (int64_t)i / 2)
-            return false;
-    return true;
-}
-
-static dsc_status read_own_order(dsc_arena *arena, const dsc_spec *spec, dsc_pass_options *options, dsc_error *err) {
-    const dsc_bytes text = {spec->compile.order, strlen(spec->compile.order)};
-    dsc_layout own = {.schedule = spec->compile.schedule};
-    dsc_steps *orders;
-    DSC_TRY(dsc_read_orders(arena, "compile.order", text, true, &own, &orders, err));
-    if (own.pp != spec->parallel.pp)
-        return dsc_reject(err, DSC_NOWHERE, "the order has %" PRId64 " ranks, but pp is %" PRId64, own.pp,
-                          spec->parallel.pp);
-    if (own.micro_batches != count_micro_batches(spec))
-        return dsc_reject(err, DSC_NOWHERE,
-                          "the order has %" PRId64
-                          " micro-batches, placed as in %s, but global batch / (dp x micro-batch) is %" PRId64
-                          "; give --global-batch %" PRId64,
-                          own.micro_batches, dsc_schedule_name(own.schedule), count_micro_batches(spec),
-                          own.micro_batches * spec->parallel.dp * spec->train.micro_batch);
-    if (dsc_layout_stages(&own) == 1 && !is_plain(orders))
-        return dsc_reject(err, DSC_NOWHERE, "one stage can only run Fa0 Ba0 Fa1 Ba1 and so on");
-    options->orders = orders;
-    return DSC_OK;
-}
-
-dsc_status dsc_spec_pass_options(dsc_arena *arena, const dsc_spec *spec, dsc_job job, dsc_pass_options *options,
-                                 dsc_error *err) {
-    const dsc_compile_spec *compile = &spec->compile;
-    const bool trains = job == DSC_JOB_TRAIN;
-    dsc_integer_list ramp = {0};
-    if (trains && dsc_layout_works(spec) && !dsc_spec_ramp(arena, spec, &ramp)) return dsc_no_memory(err);
-    *options = (dsc_pass_options){
-        .precision = compile->precision,
-        .wide_moments = compile->wide_moments,
-        .no_fuse = !compile->fuse,
-        .no_inline = !compile->inlining,
-        .layout = dsc_spec_layout(spec, trains),
-        .ramp = ramp.items,
-        .ramp_count = ramp.count,
-        .layers = dsc_main_layer_count(&spec->model),
-        .stage_layers = compile->stage_layers.count ? compile->stage_layers.items : NULL,
-        .routed_headroom = dsc_job_generates(job) ? 0 : compile->routed_headroom,
-        .recompute = trains ? compile->recompute : DSC_RECOMPUTE_NONE,
-        .memory_price = compile->memory_price,
-        .no_absorb = !compile->absorb,
-        .no_overlap = !compile->overlap,
-        .comm_sms = compile->comm_sms,
-    };
-    return trains && compile->order ? read_own_order(arena, spec, options, err) : DSC_OK;
-}
-
 static double forward_flops(const dsc_graph *graph) {
     double flops = 0;
     for (size_t i = 0; i < graph->nodes.count; i++)
@@ -111,7 +52,7 @@ static dsc_status time_kernels(dsc_arena *arena, dsc_plan *plan, const dsc_condi
 
 dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_options *options,
                          const dsc_assumptions *assumptions, dsc_plan *plan, dsc_error *err) {
-    *plan = (dsc_plan){spec, *assumptions, *options, .micro_batches = count_micro_batches(spec)};
+    *plan = (dsc_plan){spec, *assumptions, *options, .micro_batches = dsc_spec_micro_batches(spec)};
     if (plan->micro_batches > DSC_MOST_MICRO_BATCHES)
         return dsc_reject(err, DSC_NOWHERE, "a plan takes at most %d micro-batches a step, not %" PRId64,
                           DSC_MOST_MICRO_BATCHES, plan->micro_batches);

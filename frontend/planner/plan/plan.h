@@ -3,6 +3,7 @@
 #define DSC_FRONTEND_PLANNER_PLAN_PLAN_H
 
 #include "codegen/cuda/notices.h"
+#include "frontend/driver/pass_options.h"
 #include "frontend/model/model.h"
 #include "frontend/planner/plan/cluster.h"
 #include "frontend/planner/plan/profile.h"
@@ -48,9 +49,6 @@ typedef struct {
     dsc_comm_sms comm_sms;
 } dsc_plan;
 
-/* The spec's precision must be settled. Recomputation stays `auto` until dsc_choose_recomputation has run. */
-dsc_status dsc_spec_pass_options(dsc_arena *arena, const dsc_spec *spec, dsc_job job, dsc_pass_options *options,
-                                 dsc_error *err);
 /* Settles an `auto` with no price: nothing if that fits the memory limit; else the fastest choice that fits; else the
  * smallest. */
 dsc_status dsc_choose_recomputation(const dsc_spec *spec, const dsc_cluster *cluster, dsc_pass_options *options,

@@ -1,0 +1,83 @@
+#include "frontend/driver/driver.h"
+
+#include "frontend/driver/build.h"
+#include "frontend/planner/plan/plan.h"
+#include "runtime/executor.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const char *folder;
+    int count;
+} dumper;
+
+static dsc_status dump_module(void *context, const char *pass, const dsc_module *module, dsc_error *err) {
+    dumper *dumps = context;
+    dsc_arena scratch = {0};
+    dsc_text text = {.arena = &scratch};
+    dsc_module_print(module, &text);
+    const char *path = dsc_arena_printf(&scratch, "%s/%02d-%s.ir", dumps->folder, dumps->count++, pass);
+    const dsc_status status =
+        path && !text.failed ? dsc_write_file(path, (dsc_bytes){text.data, text.length}, 0, err) : dsc_no_memory(err);
+    dsc_arena_release(&scratch);
+    return status;
+}
+
+dsc_status dsc_dump_passes(dsc_arena *arena, const char *folder, const dsc_module *module, dsc_pass_options *options,
+                           dsc_error *err) {
+    if (!folder) return DSC_OK;
+    const dumper dumps = {.folder = folder};
+    options->after_pass = dump_module;
+    options->context = dsc_arena_copy(arena, &dumps, 1, sizeof dumps);
+    if (!options->context) return dsc_no_memory(err);
+    DSC_TRY(dsc_make_folders(folder, err));
+    return dump_module(options->context, "input", module, err);
+}
+
+dsc_status dsc_settle_pass_options(dsc_arena *arena, const dsc_spec *spec, dsc_job job, dsc_pass_options *options,
+                                   dsc_error *err) {
+    DSC_TRY(dsc_spec_pass_options(arena, spec, job, options, err));
+    if (options->recompute != DSC_RECOMPUTE_AUTO || !spec->compile.searches_price) return DSC_OK;
+    dsc_cluster cluster;
+    DSC_TRY(dsc_load_cluster(arena, spec, &cluster, err));
+    return dsc_choose_recomputation(spec, &cluster, options, err);
+}
+
+static dsc_status check_memory(dsc_arena *arena, const dsc_spec *spec, const dsc_module *module,
+                               const dsc_compile_options *options, dsc_error *err) {
+    const dsc_program *largest = module->program;
+    int64_t total = 0;
+    for (const dsc_program *program = module->program; program < module->program + module->program_count; program++) {
+        if (program->arena_bytes > largest->arena_bytes) largest = program;
+        total += program->arena_bytes * spec->parallel.dp;
+    }
+    dsc_cluster cluster;
+    DSC_TRY(dsc_load_cluster(arena, spec, &cluster, err));
+    dsc_reserved reserved = {.limit = INT64_MAX};
+    if (spec->compile.memory_limit || spec->cluster)
+        DSC_TRY(dsc_find_reserved(spec, &cluster, module, &options->target, &reserved, err));
+    const int64_t bytes = largest->arena_bytes, limit = reserved.limit;
+    if (bytes > limit)
+        return dsc_reject(err, DSC_NOWHERE,
+                          "the program needs %" PRId64 " bytes on pipeline rank %" PRId64
+                          ", and the memory limit is %" PRId64 "; dsc plan says what would help",
+                          bytes, largest->rank, limit);
+    if (!options->device) return DSC_OK;
+    dsc_program needed = *largest;
+    if (options->target.kind == DSC_TARGET_CPU) needed.arena_bytes = total; /* local ranks share the host's memory */
+    return dsc_executor_check_fit(options->device, &needed, err);
+}
+
+dsc_status dsc_compile(dsc_arena *arena, const dsc_spec *spec, dsc_job job, const dsc_compile_options *options,
+                       dsc_runnable *runnable, dsc_error *err) {
+    dsc_module module;
+    dsc_pass_options passes;
+    DSC_TRY(dsc_build_model(arena, spec, job, dsc_activations, &module, err));
+    DSC_TRY(dsc_settle_pass_options(arena, spec, job, &passes, err));
+    DSC_TRY(dsc_dump_passes(arena, options->dump_folder, &module, &passes, err));
+    DSC_TRY(dsc_run_passes(&module, NULL, &passes, err));
+    if (options->inspect) DSC_TRY(options->inspect(options->context, &module, err));
+    DSC_TRY(check_memory(arena, spec, &module, options, err));
+    const dsc_build_request request = {&options->target, options->runs_here, options->progress, dsc_job_name(job)};
+    return dsc_build_runnable(arena, &module, &request, runnable, err);
+}
