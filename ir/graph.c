@@ -13,6 +13,17 @@ dsc_label dsc_node_label(const dsc_node *node) {
     return label;
 }
 
+dsc_type_name dsc_type_str(const dsc_type *type) {
+    dsc_type_name name;
+    char *at = stpcpy(name.text, dsc_dtype_name(type->dtype));
+    if (type->scaling) at += sprintf(at, "<%s>", dsc_scaling_name(type->scaling));
+    *at++ = '[';
+    if (type->route) at += sprintf(at, "%s:", dsc_node_label(type->route).text);
+    for (int axis = 0; axis < type->rank; axis++) at += sprintf(at, "%s%" PRId64, axis ? "," : "", type->dims[axis]);
+    stpcpy(at, "]");
+    return name;
+}
+
 const char *dsc_node_name(const dsc_node *node) { return dsc_op_lookup(node->op)->name; }
 bool dsc_node_is(const dsc_node *node, unsigned any_of_flags) { return dsc_op_lookup(node->op)->flags & any_of_flags; }
 const dsc_op_rules *dsc_node_rules(const dsc_node *node) { return dsc_op_lookup(node->op)->rules; }

@@ -2,10 +2,12 @@
 #ifndef DSC_RUNTIME_COMM_WATCH_H
 #define DSC_RUNTIME_COMM_WATCH_H
 
-#include "runtime/comm/world.h"
+#include "ir/support/error.h"
 
 #include <mpi.h>
 #include <stdbool.h>
+
+typedef struct dsc_world dsc_world;
 
 enum { DSC_NO_RANK = -1 };
 
