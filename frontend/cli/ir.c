@@ -1,7 +1,8 @@
-#include "frontend/cli/compiler.h"
-#include "frontend/cli/unused.h"
+#include "frontend/cli/common/compiler.h"
+#include "frontend/cli/common/unused.h"
 
 #include "ir/support/numbers.h"
+#include "passes/list.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,0 +1,11 @@
+/* The page of `dsc report`. */
+#ifndef DSC_FRONTEND_PAGES_REPORT_H
+#define DSC_FRONTEND_PAGES_REPORT_H
+
+#include "frontend/pages/history.h"
+
+enum { DSC_MOST_REPORTED_RUNS = 2 * DSC_PAGE_COLORS };
+
+void dsc_report(const dsc_history *runs, size_t count, dsc_text *out);
+
+#endif
