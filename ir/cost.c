@@ -49,12 +49,17 @@ double dsc_work_seconds(const dsc_conditions *conditions, const dsc_work *work) 
 /* They are its neighbours in the group. */
 int64_t dsc_members_in_node(const dsc_cluster *cluster, const dsc_program *program, dsc_group group) {
     const dsc_layout *layout = &program->layout;
-    const int64_t rank = program->rank * layout->dp, size = dsc_group_size(layout, group);
+    const int64_t rank = dsc_first_rank(layout, program->rank), size = dsc_group_size(layout, group);
     const int64_t own = dsc_group_index(layout, group, rank), reach = cluster->ranks_per_node;
     int64_t count = 0;
     for (int64_t i = dsc_max(own - reach, 0); i < dsc_min(own + reach, size); i++)
         count += dsc_group_member(layout, group, rank, i) / reach == rank / reach;
     return count;
+}
+
+bool dsc_peer_is_in_node(const dsc_cluster *cluster, const dsc_program *program, int64_t pipeline_rank) {
+    return dsc_first_rank(&program->layout, program->rank) / cluster->ranks_per_node ==
+           dsc_first_rank(&program->layout, pipeline_rank) / cluster->ranks_per_node;
 }
 
 static double link_seconds(const dsc_conditions *conditions, dsc_group group, dsc_link link, double bytes,
@@ -71,7 +76,10 @@ static double exchange_seconds(const dsc_conditions *conditions, const dsc_progr
     const dsc_cluster *cluster = conditions->cluster;
     const double members = (double)dsc_group_size(&program->layout, exchange->group);
     const double near = (double)dsc_members_in_node(cluster, program, exchange->group);
-    const double each = (double)exchange->count * (double)exchange->usual_rows * conditions->imbalance / members;
+    const double count = (double)exchange->count;
+    const double each = exchange->kind == DSC_ALL_TO_ALL
+                            ? count * (double)dsc_dtype_bytes(exchange->dtype)
+                            : count * (double)exchange->usual_rows * conditions->imbalance / members;
     const double inside = link_seconds(conditions, exchange->group, cluster->nvlink, each * (near - 1), 1);
     return near == members ? inside
                            : fmax(inside, link_seconds(conditions, exchange->group, cluster->infiniband,
@@ -107,10 +115,10 @@ double dsc_instruction_seconds(const dsc_conditions *conditions, const dsc_progr
     case DSC_ARRIVALS: return cluster->host_wait;
     case DSC_SEND:
     case DSC_RECEIVE: {
-        const int64_t dp = program->layout.dp, node = cluster->ranks_per_node;
-        const bool is_near = program->rank * dp / node == instruction->peer * dp / node;
+        const bool is_near = dsc_peer_is_in_node(cluster, program, instruction->peer);
         return link_seconds(conditions, instruction->group, is_near ? cluster->nvlink : cluster->infiniband, count, 1);
     }
+    case DSC_ALL_TO_ALL:
     case DSC_EXCHANGE:
     case DSC_RETURN: return exchange_seconds(conditions, program, instruction);
     default: return collective_seconds(conditions, program, instruction);

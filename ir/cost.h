@@ -47,6 +47,7 @@ extern const dsc_cluster dsc_typical_cluster;
 
 /* How many members of the group share the node of the pipeline rank's first, itself included. */
 int64_t dsc_members_in_node(const dsc_cluster *cluster, const dsc_program *program, dsc_group group);
+bool dsc_peer_is_in_node(const dsc_cluster *cluster, const dsc_program *program, int64_t pipeline_rank);
 
 double dsc_work_rate(const dsc_cluster *cluster, const dsc_work *work);
 double dsc_work_seconds(const dsc_conditions *conditions, const dsc_work *work);

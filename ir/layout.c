@@ -43,6 +43,10 @@ int64_t dsc_pipeline_rank(const dsc_layout *layout, int64_t rank) {
     return dsc_group_index(layout, DSC_GROUP_PIPELINE, rank);
 }
 
+int64_t dsc_first_rank(const dsc_layout *layout, int64_t pipeline_rank) {
+    return pipeline_rank * dsc_group_size(layout, DSC_GROUP_DATA);
+}
+
 int64_t dsc_chunk_stage(const dsc_layout *layout, int64_t pipeline_rank, int chunk) {
     return chunk ? dsc_layout_stages(layout) - 1 - pipeline_rank : pipeline_rank;
 }

@@ -39,6 +39,7 @@ int64_t dsc_layout_ranks(const dsc_layout *layout);
 int64_t dsc_layout_stages(const dsc_layout *layout);
 int dsc_layout_chunks(const dsc_layout *layout); /* stages on each rank */
 int64_t dsc_pipeline_rank(const dsc_layout *layout, int64_t rank);
+int64_t dsc_first_rank(const dsc_layout *layout, int64_t pipeline_rank);
 /* Chunk 0, or a, is the stage with the pipeline rank's own number. Chunk 1, or b, is as far from the end. */
 int64_t dsc_chunk_stage(const dsc_layout *layout, int64_t pipeline_rank, int chunk);
 

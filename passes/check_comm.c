@@ -2,7 +2,7 @@
  *
  * It runs a step under the strictest rule: a rank stops at each transfer until all that take part have reached theirs.
  * Each rank then has one next transfer, so there is only one outcome to try. Streams and later waits can only let a
- * rank go further. The data ranks of a pipeline rank run one program, so they are checked as one. */
+ * rank go further. The ranks of a pipeline rank run one program, so they are checked as one. */
 #include "ir/support/numbers.h"
 #include "passes/passes.h"
 
@@ -33,7 +33,7 @@ static void describe(const event *e, int64_t rank, dsc_error *err) {
     if (transfer->kind == DSC_SEND || transfer->kind == DSC_RECEIVE)
         dsc_error_append(err, " %s %" PRId64, transfer->kind == DSC_SEND ? "to" : "from", transfer->peer);
     else if (transfer->group)
-        dsc_error_append(err, " over %s", dsc_group_name(transfer->group));
+        dsc_error_append(err, " over %s", dsc_group_str(transfer->group).text);
     if (transfer->scope) dsc_error_append(err, " for %.80s", transfer->scope);
 }
 
@@ -107,9 +107,8 @@ static bool is_to_a_peer(const dsc_instruction *transfer) {
 static bool involves(const dsc_program *program, const dsc_instruction *transfer, int64_t other) {
     if (other == program->rank) return true;
     if (is_to_a_peer(transfer)) return other == transfer->peer;
-    const bool is_mirrored = transfer->group == DSC_GROUP_DATA_MIRRORED || transfer->group == DSC_GROUP_EXPERT_MIRRORED;
-    return transfer->group == DSC_GROUP_ALL || transfer->group == DSC_GROUP_PIPELINE ||
-           (is_mirrored && other == program->layout.pp - 1 - program->rank);
+    return (transfer->group & DSC_GROUP_PIPELINE) ||
+           ((transfer->group & DSC_GROUP_MIRROR) && other == program->layout.pp - 1 - program->rank);
 }
 
 /* Whether the other rank's next transfer is the one that the transport would join to this. */

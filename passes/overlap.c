@@ -84,7 +84,7 @@ static void stretch_transfers(scheduler *s) {
     double sums[2] = {0};
     for (size_t i = 0; i < s->function->count; i++) sums[starts(s, i)] += s->tasks[i].seconds;
     for (size_t i = 0; i < s->function->count; i++)
-        if (starts(s, i)) s->tasks[i].seconds *= hidden_share * sums[0] / sums[1];
+        if (starts(s, i) && sums[1] > 0) s->tasks[i].seconds *= hidden_share * sums[0] / sums[1];
 }
 
 /* Lower goes first: a transfer; a wait that is over; the kernel nearest to starting a transfer; any other kernel; and
@@ -161,9 +161,9 @@ static bool reorder(const dsc_program *program, dsc_function *function, const ds
 }
 
 dsc_status dsc_pass_overlap(dsc_module *module, const dsc_pass_options *options, dsc_arena *scratch, dsc_error *err) {
-    if (options->no_overlap || module->layout.ep <= 1) return DSC_OK;
+    if (options->no_overlap || !dsc_uses_expert_stream(&module->layout)) return DSC_OK;
     const dsc_conditions conditions = {&dsc_typical_cluster,
-                                       dsc_share_comm_sms(options->comm_sms, module->layout.pp, module->layout.ep), 1};
+                                       dsc_share_comm_sms(options->comm_sms, &module->layout), 1};
     dsc_region_list regions;
     DSC_TRY(dsc_graph_regions(&module->graph, scratch, &regions, err));
     for (dsc_program *program = module->program; program < module->program + module->program_count; program++) {

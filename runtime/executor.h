@@ -2,6 +2,7 @@
 #ifndef DSC_RUNTIME_EXECUTOR_H
 #define DSC_RUNTIME_EXECUTOR_H
 
+#include "ir/program/share.h"
 #include "runtime/comm/world.h"
 #include "runtime/device/device.h"
 #include "runtime/profile.h"
@@ -11,7 +12,7 @@ typedef struct dsc_executor dsc_executor;
 /* Fails, with the sizes, if the program does not fit in the device's memory. Call it before building kernels. */
 dsc_status dsc_executor_check_fit(dsc_device *device, const dsc_program *program, dsc_error *err);
 
-/* Allocates, loads and binds everything, zeroes the manifest's tensors and runs the setup phase. With $DSC_POISON set,
+/* Allocates, loads and binds everything, zeroes the manifest's tensors, writes the rank's indices and runs the setup phase. With $DSC_POISON set,
  * all other memory starts as NaNs. A GPU replays launches as CUDA graphs, unless $DSC_NO_CUDA_GRAPHS is set. The device
  * and the image must outlive the executor. */
 dsc_status dsc_executor_create(dsc_device *device, const dsc_image *image, dsc_executor **executor, dsc_error *err);
@@ -48,7 +49,11 @@ dsc_status dsc_executor_write(dsc_executor *executor, const dsc_tensor *tensor, 
                               const void *from, dsc_error *err);
 dsc_status dsc_executor_read(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count, void *to,
                              dsc_error *err);
-/* The same, converting from and to float. */
+/* Reads the rank's buffer as it lies, from this index of it on. */
+dsc_status dsc_executor_read_share(dsc_executor *executor, const dsc_tensor *tensor, int64_t index, int64_t count,
+                                   void *to, dsc_error *err);
+dsc_status dsc_executor_clear_padding(dsc_executor *executor, const dsc_tensor *tensor, dsc_error *err);
+/* As the first two, converting from and to float. */
 dsc_status dsc_executor_write_floats(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count,
                                      const float *from, dsc_error *err);
 dsc_status dsc_executor_read_floats(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count,

@@ -2,6 +2,7 @@
 #include "frontend/cli/common/data_paths.h"
 #include "frontend/cli/common/unused.h"
 #include "frontend/driver/payload.h"
+#include "frontend/spec/layout.h"
 #include "frontend/spec/print.h"
 #include "ir/support/embedded.h"
 #include "runtime/checkpoint/checksum.h"
@@ -72,7 +73,7 @@ static dsc_status add_job(dsc_cli *cli, dsc_job job, const char *weights, dsc_bu
 static dsc_status add_generation(dsc_cli *cli, dsc_bundle *bundle) {
     dsc_spec *spec = &cli->spec;
     spec->parallel.pp = 1;
-    spec->parallel.dp = spec->parallel.ep;
+    spec->parallel.dp = dsc_least_dp(&spec->parallel);
     spec->compile.schedule = DSC_SCHEDULE_1F1B;
     spec->compile.stage_layers.count = 0;
     dsc_status status = add_job(cli, DSC_JOB_GENERATE, NULL, bundle);

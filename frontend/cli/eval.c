@@ -101,8 +101,8 @@ static dsc_status evaluate(dsc_cli *cli, evaluation *e) {
 
 static dsc_status run_eval(dsc_cli *cli) {
     if (!cli->compiled || cli->flags[DSC_FLAG_EXACT_MATCH])
-        DSC_TRY(dsc_cli_default_to_one_stage(cli, cli->compiled ? cli->compiled->parallel.ep : 1));
-    DSC_TRY(dsc_cli_join(cli, DSC_TO_EVALUATE));
+        DSC_TRY(dsc_cli_default_to_one_stage(cli));
+    DSC_TRY(dsc_cli_join(cli, cli->flags[DSC_FLAG_EXACT_MATCH] ? DSC_TO_GENERATE : DSC_TO_EVALUATE));
     evaluation e = {0};
     const dsc_status status = evaluate(cli, &e);
     dsc_close_exam(&e.exam);

@@ -105,8 +105,8 @@ static dsc_status run_generate(dsc_cli *cli) {
     const char *const files[] = {cli->flags[DSC_FLAG_PROMPTS], cli->flags[DSC_FLAG_PLACEMENT]};
     for (size_t i = 0; i < DSC_COUNT(files); i++)
         if (files[i] && !DSC_PUSH(cli->arena, cli->data, files[i])) return dsc_no_memory(cli->err);
-    DSC_TRY(dsc_cli_default_to_one_stage(cli, cli->compiled ? cli->compiled->parallel.ep : 1));
-    DSC_TRY(dsc_cli_join(cli, DSC_TO_EVALUATE));
+    DSC_TRY(dsc_cli_default_to_one_stage(cli));
+    DSC_TRY(dsc_cli_join(cli, DSC_TO_GENERATE));
     if (!dsc_world_rank(cli->world)) DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_TRACE]));
     request r = {0};
     DSC_TRY(dsc_cli_prepare(cli, prepare, &r, &r.weights));

@@ -194,11 +194,11 @@ static dsc_status sample_and_reject(dsc_cli *cli, lesson *l) {
 
 static dsc_status run_grpo(dsc_cli *cli) {
     if (!cli->flags[DSC_FLAG_OUT]) return dsc_cli_misuse(cli, "grpo needs -o");
-    DSC_TRY(dsc_cli_default_to_one_stage(cli, 1));
+    DSC_TRY(dsc_cli_default_to_one_stage(cli));
     DSC_TRY(dsc_cli_replace_removed_checkpoint(cli));
     DSC_TRY(dsc_cli_join(cli, DSC_TO_EVALUATE));
     if (!cli->data.count) return dsc_cli_misuse(cli, "grpo needs --data FILE, or data.paths in the spec");
-    if (cli->spec.parallel.pp * cli->spec.parallel.dp > 1)
+    if (dsc_rank_count(&cli->spec.parallel) > 1)
         return dsc_reject(cli->err, DSC_NOWHERE, "grpo runs on one rank");
     lesson l = {0};
     const dsc_status status = (cli->flags[DSC_FLAG_REJECTION_SAMPLE] ? sample_and_reject : learn)(cli, &l);

@@ -8,13 +8,13 @@
 #include <stdlib.h>
 
 static dsc_status find_pipeline_rank(const dsc_cli *cli, const char *text, int64_t *pipeline_rank) {
-    const int64_t dp = cli->spec.parallel.dp, ranks = cli->spec.parallel.pp * dp;
+    const int64_t ranks = dsc_rank_count(&cli->spec.parallel);
     char *end = NULL;
     const int64_t rank = strtoll(text, &end, 10);
     if (*end || rank < 0 || rank >= ranks)
         return dsc_reject(cli->err, DSC_IN_FILE("--rank"), "the ranks go from 0 to %" PRId64 ", so '%.64s' is none",
                           ranks - 1, text);
-    *pipeline_rank = rank / dp;
+    *pipeline_rank = rank / (ranks / cli->spec.parallel.pp);
     return DSC_OK;
 }
 

@@ -73,7 +73,7 @@ static dsc_status run_tune(dsc_cli *cli) {
     DSC_TRY(dsc_cli_check_output(cli, cli->flags[DSC_FLAG_OUT]));
     DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_TUNE));
     dsc_progress progress = dsc_progress_start(stderr, "plan", 0, 0);
-    dsc_tuning tuning = {.ranks = cli->spec.parallel.pp * cli->spec.parallel.dp,
+    dsc_tuning tuning = {.ranks = dsc_rank_count(&cli->spec.parallel),
                          .is_exhaustive = cli->flags[DSC_FLAG_EXHAUSTIVE],
                          .progress = report,
                          .context = &progress};
@@ -110,7 +110,7 @@ const dsc_command dsc_tune_command = {
     .flags =
         {
             [DSC_FLAG_OUT] = "The tuned spec",
-            [DSC_FLAG_GPUS] = "How many ranks to use; by default the spec's pp x dp",
+            [DSC_FLAG_GPUS] = "How many ranks to use; by default the spec's pp x dp x cp x tp",
             [DSC_FLAG_EXHAUSTIVE] = "Plan every combination, however long that takes",
             [DSC_FLAG_IMBALANCE] = DSC_IMBALANCE_HELP,
             [DSC_FLAG_FROM_PROFILE] = DSC_FROM_PROFILE_HELP,

@@ -50,7 +50,7 @@ static dsc_status check_memory(dsc_arena *arena, const dsc_spec *spec, const dsc
     int64_t total = 0;
     for (const dsc_program *program = module->program; program < module->program + module->program_count; program++) {
         if (program->arena_bytes > largest->arena_bytes) largest = program;
-        total += program->arena_bytes * spec->parallel.dp;
+        total += program->arena_bytes * dsc_group_size(&program->layout, DSC_GROUP_DATA);
     }
     dsc_cluster cluster;
     DSC_TRY(dsc_load_cluster(arena, spec, &cluster, err));

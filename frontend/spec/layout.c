@@ -1,6 +1,7 @@
 #include "frontend/spec/layout.h"
 
 #include "frontend/spec/keys.h"
+#include "frontend/spec/splits.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>
@@ -11,11 +12,12 @@ enum { MOST_EVAL_MICRO_BATCHES = 64 };
 
 /* What a user may change without changing what the run learns. */
 typedef struct {
-    int64_t pp, dp, ep, micro_batch;
+    int64_t pp, dp, cp, tp, ep, micro_batch;
     dsc_pipeline_schedule schedule;
 } choice;
 
 typedef struct {
+    const dsc_spec *spec;
     const dsc_spec_options *options;
     int64_t layers, batch;
     int64_t experts;      /* the greatest number that divides every layer's; 0 in a dense model */
@@ -26,6 +28,7 @@ typedef enum {
     WORKS,
     ODD_PP,
     EMPTY_STAGES,
+    UNEVEN_SPLIT,
     EP_SPLITS_DP,
     EP_SPLITS_EXPERTS,
     TOO_MANY_RANKS,
@@ -37,7 +40,19 @@ typedef enum {
 } verdict;
 
 static int64_t stages_of(const choice *c) { return c->pp * (c->schedule == DSC_SCHEDULE_DUALPIPEV ? 2 : 1); }
+static int64_t ranks_of(const choice *c) { return c->pp * c->dp * c->cp * c->tp; }
+static bool splits_layers(const choice *c) { return c->cp * c->tp > 1; }
 static bool is_two_way(const choice *c) { return c->schedule == DSC_SCHEDULE_DUALPIPE && c->pp > 1; }
+
+static bool pads_batches(const setting *s) {
+    return s->options->purpose == DSC_TO_EVALUATE || s->options->purpose == DSC_TO_GENERATE;
+}
+
+/* Gives NULL if they work, and else the path of the key at fault. `why` may be NULL. */
+static const char *judge_splits(const setting *s, const choice *c, dsc_error *why) {
+    if (s->options->purpose == DSC_TO_ORDER) return NULL;
+    return dsc_check_splits(s->spec, c->cp, c->tp, s->options->purpose != DSC_TO_GENERATE, why);
+}
 
 static verdict judge_size(int64_t batch, const choice *c) {
     if (batch % (c->dp * c->micro_batch)) return UNEVEN_BATCH;
@@ -54,15 +69,16 @@ static int64_t worst_size(const setting *s, const choice *c) {
 }
 
 static verdict judge_batch(const setting *s, const choice *c) {
-    return s->options->purpose == DSC_TO_EVALUATE ? WORKS : judge_size(worst_size(s, c), c);
+    return pads_batches(s) ? WORKS : judge_size(worst_size(s, c), c);
 }
 
 static verdict judge(const setting *s, const choice *c) {
     const dsc_spec_options *options = s->options;
-    const int64_t ranks = c->pp * c->dp;
+    const int64_t ranks = ranks_of(c);
     if (is_two_way(c) && c->pp % 2) return ODD_PP;
     if (options->purpose != DSC_TO_ORDER && stages_of(c) - 1 > s->layers) return EMPTY_STAGES;
-    if (c->dp % c->ep) return EP_SPLITS_DP;
+    if (judge_splits(s, c, NULL)) return UNEVEN_SPLIT;
+    if (c->dp * c->cp * c->tp % c->ep) return EP_SPLITS_DP;
     if (s->experts % c->ep) return EP_SPLITS_EXPERTS;
     if (ranks > DSC_MOST_RANKS) return TOO_MANY_RANKS;
     if (!options->launched_ranks && options->most_local_ranks && ranks > options->most_local_ranks)
@@ -95,33 +111,46 @@ static double cost_of(const setting *s, const choice *c, const choice *asked) {
     const verdict v = judge(s, c);
     if (v != WORKS && v != OTHER_LAUNCHER_SIZE) return INFINITY;
     return distance(c->pp, asked->pp) + distance(c->dp, asked->dp) + distance(c->ep, asked->ep) +
+           distance(c->cp, asked->cp) + distance(c->tp, asked->tp) +
            distance(c->micro_batch, asked->micro_batch) / 4 + (c->schedule != asked->schedule ? 1.5 : 0) +
            (v == WORKS ? 0 : 1000);
 }
 
-static choice nearest(const setting *s, const choice *asked) {
+typedef struct {
+    choice choice;
+    double cost;
+} candidate;
+
+static void search_with_splits(const setting *s, const choice *asked, int64_t cp, int64_t tp, candidate *best) {
     const dsc_pipeline_schedule schedules[] = {asked->schedule, DSC_SCHEDULE_1F1B};
-    const bool pads = s->options->purpose == DSC_TO_EVALUATE;
-    const int64_t most_dp = pads ? dsc_max(2 * asked->dp, s->options->launched_ranks) : s->batch;
-    choice best = {1, 1, 1, 1, DSC_SCHEDULE_1F1B};
-    double least = INFINITY;
+    const int64_t most_dp = pads_batches(s) ? dsc_max(2 * asked->dp, s->options->launched_ranks) : s->batch;
     for (int64_t dp = 1; dp <= most_dp; dp++) {
-        if (!pads && s->batch % dp) continue;
-        const int64_t ep = nearest_divisor(dsc_gcd(dp, s->experts), asked->ep);
+        if (!pads_batches(s) && s->batch % dp) continue;
+        const int64_t ep = nearest_divisor(dsc_gcd(dp * cp * tp, s->experts), asked->ep);
         for (size_t i = 0; i < DSC_COUNT(schedules); i++)
             for (int64_t pp = 1; pp <= dsc_max(asked->pp + 1, dsc_min(s->layers + 1, DSC_PP_LIMIT)); pp++) {
-                choice c = {pp, dp, ep, dsc_min(asked->micro_batch, s->batch), schedules[i]};
+                choice c = {pp, dp, cp, tp, ep, dsc_min(asked->micro_batch, s->batch), schedules[i]};
                 lower_micro_batch(s, &c);
                 const double cost = cost_of(s, &c, asked);
-                if (cost < least) best = c, least = cost;
+                if (cost < best->cost) *best = (candidate){c, cost};
             }
     }
-    return best;
+}
+
+/* A cp or a tp that was not asked for is not offered. */
+static choice nearest(const setting *s, const choice *asked) {
+    candidate best = {{1, 1, 1, 1, 1, 1, DSC_SCHEDULE_1F1B}, INFINITY};
+    for (choice c = {.cp = 1}; c.cp < 2 * asked->cp; c.cp++)
+        for (c.tp = 1; c.tp < 2 * asked->tp; c.tp++)
+            if (distance(c.cp, asked->cp) + distance(c.tp, asked->tp) < best.cost && !judge_splits(s, &c, NULL))
+                search_with_splits(s, asked, c.cp, c.tp, &best);
+    return best.choice;
 }
 
 /* Gives the path of the key at fault. */
 static const char *explain(const setting *s, const choice *c, dsc_error *why) {
-    const int64_t ranks = c->pp * c->dp, batch = worst_size(s, c), micro_batches = batch / (c->dp * c->micro_batch);
+    const int64_t ranks = ranks_of(c), batch = worst_size(s, c), micro_batches = batch / (c->dp * c->micro_batch);
+    const char *also = splits_layers(c) ? " x cp x tp" : "";
     switch (judge(s, c)) {
     case ODD_PP:
         dsc_error_append(why, "dualpipe pairs each rank with its mirror, so pp must be even, not %" PRId64, c->pp);
@@ -130,18 +159,19 @@ static const char *explain(const setting *s, const choice *c, dsc_error *why) {
         dsc_error_append(why, "of %" PRId64 " stages all but the last need a layer, and the model has %" PRId64,
                          stages_of(c), s->layers);
         return "parallel.pp";
+    case UNEVEN_SPLIT: return judge_splits(s, c, why);
     case EP_SPLITS_DP:
-        dsc_error_append(why, "ep is %" PRId64 ", which does not divide dp's %" PRId64, c->ep, c->dp);
+        dsc_error_append(why, "ep is %" PRId64 ", which does not divide dp%s's %" PRId64, c->ep, also, ranks / c->pp);
         return "parallel.ep";
     case EP_SPLITS_EXPERTS:
         dsc_error_append(why, "ep is %" PRId64 ", which does not divide the layers' %" PRId64 " experts", c->ep,
                          s->experts);
         return "parallel.ep";
     case TOO_MANY_RANKS:
-        dsc_error_append(why, "pp x dp is %" PRId64 ", which passes the limit of %d ranks", ranks, DSC_MOST_RANKS);
+        dsc_error_append(why, "pp x dp%s is %" PRId64 ", which passes the limit of %d ranks", also, ranks, DSC_MOST_RANKS);
         return "parallel.dp";
     case TOO_MANY_LOCAL_RANKS:
-        dsc_error_append(why, "pp x dp is %" PRId64 " ranks; more than %" PRId64 " need mpirun or srun", ranks,
+        dsc_error_append(why, "pp x dp%s is %" PRId64 " ranks; more than %" PRId64 " need mpirun or srun", also, ranks,
                          s->options->most_local_ranks);
         return "parallel.dp";
     case UNEVEN_BATCH:
@@ -160,8 +190,10 @@ static const char *explain(const setting *s, const choice *c, dsc_error *why) {
                          micro_batches);
         return "train.global_batch";
     default:
-        dsc_error_append(why, "the launcher started %" PRId64 " ranks, but pp %" PRId64 " x dp %" PRId64 " is %" PRId64,
-                         s->options->launched_ranks, c->pp, c->dp, ranks);
+        dsc_error_append(why, "the launcher started %" PRId64 " ranks, but pp %" PRId64 " x dp %" PRId64,
+                         s->options->launched_ranks, c->pp, c->dp);
+        if (splits_layers(c)) dsc_error_append(why, " x cp %" PRId64 " x tp %" PRId64, c->cp, c->tp);
+        dsc_error_append(why, " is %" PRId64, ranks);
         return "parallel.pp";
     }
 }
@@ -173,12 +205,13 @@ static dsc_status refuse(const dsc_value *root, const setting *s, const choice *
         dsc_error_append(&why, " (where its schedule gives %" PRId64 ")", worst_size(s, asked));
     const dsc_status status = dsc_reject_at(err, dsc_origin_of(root, path), "%s", why.message);
     const choice c = nearest(s, asked);
-    dsc_error_append(err,
-                     "\nthe nearest layout that works%s: --pp %" PRId64 " --dp %" PRId64 " --ep %" PRId64
-                     " --schedule %s --micro-batch %" PRId64,
-                     s->options->is_compiled ? ", if compiled again" : "", c.pp, c.dp, c.ep,
-                     dsc_schedule_name(c.schedule), c.micro_batch);
-    if (judge(s, &c) == OTHER_LAUNCHER_SIZE) dsc_error_append(err, ", launched on %" PRId64 " ranks", c.pp * c.dp);
+    dsc_error_append(err, "\nthe nearest layout that works%s: --pp %" PRId64 " --dp %" PRId64,
+                     s->options->is_compiled ? ", if compiled again" : "", c.pp, c.dp);
+    if (asked->cp > 1) dsc_error_append(err, " --cp %" PRId64, c.cp);
+    if (asked->tp > 1) dsc_error_append(err, " --tp %" PRId64, c.tp);
+    dsc_error_append(err, " --ep %" PRId64 " --schedule %s --micro-batch %" PRId64, c.ep, dsc_schedule_name(c.schedule),
+                     c.micro_batch);
+    if (judge(s, &c) == OTHER_LAUNCHER_SIZE) dsc_error_append(err, ", launched on %" PRId64 " ranks", ranks_of(&c));
     return status;
 }
 
@@ -202,7 +235,7 @@ static dsc_status check_split(const dsc_value *root, const dsc_integer_list *spl
 }
 
 static setting setting_of(const dsc_spec *spec, const dsc_spec_options *options) {
-    setting s = {options, dsc_main_layer_count(&spec->model), .batch = spec->train.global_batch};
+    setting s = {spec, options, dsc_main_layer_count(&spec->model), .batch = spec->train.global_batch};
     if (options->purpose == DSC_TO_TRAIN) dsc_piecewise_sizes(&spec->train.piecewise.global_batch, &s.ramp);
     for (size_t i = 0; i < spec->model.layers.count; i++)
         s.experts = dsc_gcd(s.experts, spec->model.layers.items[i].ffn.experts);
@@ -210,7 +243,7 @@ static setting setting_of(const dsc_spec *spec, const dsc_spec_options *options)
 }
 
 static choice choice_of(const dsc_spec *spec) {
-    return (choice){spec->parallel.pp, spec->parallel.dp, spec->parallel.ep, spec->train.micro_batch,
+    return (choice){spec->parallel.pp, spec->parallel.dp, spec->parallel.cp, spec->parallel.tp, spec->parallel.ep, spec->train.micro_batch,
                     spec->compile.schedule};
 }
 
@@ -221,11 +254,15 @@ bool dsc_layout_works(const dsc_spec *spec) {
     return judge(&s, &c) == WORKS;
 }
 
+int64_t dsc_least_dp(const dsc_parallel_spec *parallel) {
+    return parallel->ep / dsc_gcd(parallel->ep, parallel->cp * parallel->tp);
+}
+
 dsc_status dsc_check_layout(const dsc_value *root, const dsc_spec_options *options, dsc_spec *spec, dsc_error *err) {
     dsc_parallel_spec *parallel = &spec->parallel;
     const setting s = setting_of(spec, options);
-    if (parallel->auto_dp)
-        parallel->dp = options->launched_ranks >= parallel->pp ? options->launched_ranks / parallel->pp : parallel->ep;
+    const int64_t launched_dp = options->launched_ranks / (parallel->pp * parallel->cp * parallel->tp);
+    if (parallel->auto_dp) parallel->dp = launched_dp ? launched_dp : dsc_least_dp(parallel);
 
     choice c = choice_of(spec);
     if (!options->is_compiled && !dsc_is_overridden(options, "train.micro_batch")) lower_micro_batch(&s, &c);
@@ -240,6 +277,8 @@ dsc_layout dsc_spec_layout(const dsc_spec *spec, bool training) {
     const bool is_pipeline = parallel->pp > 1 || spec->compile.schedule == DSC_SCHEDULE_DUALPIPEV;
     dsc_layout layout = {.pp = parallel->pp,
                          .dp = parallel->dp,
+                         .cp = parallel->cp,
+                         .tp = parallel->tp,
                          .ep = parallel->ep,
                          .node = dsc_gcd(parallel->ranks_per_node, parallel->ep),
                          .schedule = DSC_SCHEDULE_1F1B,

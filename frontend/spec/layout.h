@@ -10,9 +10,11 @@
 dsc_status dsc_check_layout(const dsc_value *root, const dsc_spec_options *options, dsc_spec *spec, dsc_error *err);
 /* Whether training can run with the layout as it stands. */
 bool dsc_layout_works(const dsc_spec *spec);
+/* The fewest data replicas that ep can be laid over. */
+int64_t dsc_least_dp(const dsc_parallel_spec *parallel);
 /* Of a checked spec. Evaluation pads its steps, so it takes any batch. */
 dsc_layout dsc_spec_layout(const dsc_spec *spec, bool training);
-/* That each data rank runs in a step, at the batch's final size. */
+/* That each data replica runs in a step, at the batch's final size. */
 int64_t dsc_spec_micro_batches(const dsc_spec *spec);
 /* A pipeline's micro-batches at each size of the batch but its last. False when memory runs out. */
 bool dsc_spec_ramp(dsc_arena *arena, const dsc_spec *spec, dsc_integer_list *micro_batches);

@@ -13,8 +13,8 @@ typedef struct {
 } dsc_override;
 
 /* What the layout must suit. A plan is of the batch's final size alone, and an order of steps also needs no layers to
- * fill its stages. */
-typedef enum { DSC_TO_TRAIN, DSC_TO_EVALUATE, DSC_TO_PLAN, DSC_TO_ORDER } dsc_spec_purpose;
+ * fill its stages. Evaluation takes any batch, and generating also any seq-len. */
+typedef enum { DSC_TO_TRAIN, DSC_TO_EVALUATE, DSC_TO_GENERATE, DSC_TO_PLAN, DSC_TO_ORDER } dsc_spec_purpose;
 
 typedef struct {
     const dsc_activation *activations; /* NULL accepts any name */

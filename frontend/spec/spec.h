@@ -126,11 +126,15 @@ typedef struct {
 } dsc_grpo_spec;
 
 typedef struct {
-    int64_t pp, dp, ep;
+    int64_t pp, dp, cp, tp, ep;
     bool auto_dp;
     int64_t ranks_per_node;
     double comm_timeout; /* seconds */
 } dsc_parallel_spec;
+
+static inline int64_t dsc_rank_count(const dsc_parallel_spec *parallel) {
+    return parallel->pp * parallel->dp * parallel->cp * parallel->tp;
+}
 
 typedef DSC_LIST(int64_t) dsc_integer_list;
 

@@ -1,20 +1,33 @@
 #include "runtime/checkpoint/copy.h"
 
 #include "ir/support/numbers.h"
+#include "runtime/checkpoint/pieces.h"
 #include "runtime/elements.h"
 
-static dsc_status copy_share(dsc_executor *to, const dsc_tensor *target, dsc_executor *from, const dsc_tensor *source,
-                             int64_t owner, dsc_share share, dsc_error *err) {
-    dsc_world *world = dsc_executor_world(from);
+/* Writes those of the values that this rank has a place for. */
+static dsc_status keep_own(dsc_executor *to, const dsc_tensor *target, dsc_range range, const float *values,
+                           dsc_error *err) {
     const dsc_share own = dsc_executor_share(to, target);
+    const int64_t end = dsc_share_index(&own, range.first + range.count);
+    for (int64_t index = dsc_share_index(&own, range.first); index < end;) {
+        const dsc_range segment = dsc_share_segment(&own, index);
+        const int64_t count = dsc_min(segment.count, end - index);
+        DSC_TRY(dsc_executor_write(to, target, segment.first, count, values + (segment.first - range.first), err));
+        index += count;
+    }
+    return DSC_OK;
+}
+
+static dsc_status copy_share(dsc_executor *to, const dsc_tensor *target, dsc_executor *from, const dsc_tensor *source,
+                             int64_t owner, const dsc_share *share, dsc_error *err) {
+    dsc_world *world = dsc_executor_world(from);
+    const dsc_piece whole = {.type = source->type, .tensor = source};
     float values[DSC_CHUNK];
-    for (int64_t at = share.first, end = share.first + share.count; at < end; at += DSC_CHUNK) {
-        const int64_t count = dsc_min(DSC_CHUNK, end - at);
-        if (owner == dsc_world_rank(world)) DSC_TRY(dsc_executor_read(from, source, at, count, values, err));
+    for (dsc_range s = {0}; dsc_next_segment(&whole, share, &s);) {
+        if (owner == dsc_world_rank(world)) DSC_TRY(dsc_executor_read(from, source, s.first, s.count, values, err));
         DSC_TRY(
-            dsc_world_broadcast(world, "the copy of the weights", owner, values, (size_t)count * sizeof *values, err));
-        const int64_t first = dsc_max(at, own.first), last = dsc_min(at + count, own.first + own.count);
-        if (first < last) DSC_TRY(dsc_executor_write(to, target, first, last - first, values + (first - at), err));
+            dsc_world_broadcast(world, "the copy of the weights", owner, values, (size_t)s.count * sizeof *values, err));
+        DSC_TRY(keep_own(to, target, s, values, err));
     }
     return DSC_OK;
 }
@@ -32,7 +45,7 @@ dsc_status dsc_copy_weights(dsc_executor *to, dsc_executor *from, dsc_error *err
             dsc_share share = dsc_executor_share(from, source);
             DSC_TRY(dsc_world_broadcast(dsc_executor_world(from), "the copy of the weights", rank, &share, sizeof share,
                                         err));
-            if (share.is_owner) DSC_TRY(copy_share(to, target, from, source, rank, share, err));
+            if (share.is_owner) DSC_TRY(copy_share(to, target, from, source, rank, &share, err));
         }
     }
     return DSC_OK;

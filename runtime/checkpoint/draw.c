@@ -1,11 +1,12 @@
 /* Seeded values for a program's tensors. Each piece has its own key, so an expert's do not depend on the others. */
-#include "ir/support/numbers.h"
 #include "runtime/checkpoint/pieces.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/elements.h"
 #include "runtime/random.h"
 
 #include <math.h>
+
+enum { WORTH_THREADS = 4096 }; /* elements */
 
 static float sample(const dsc_distribution *distribution, uint64_t bits) {
     const float first = (float)(bits >> 40) * 0x1p-24F, second = (float)(bits & 0xffffff) * 0x1p-24F;
@@ -17,16 +18,15 @@ static float sample(const dsc_distribution *distribution, uint64_t bits) {
 static dsc_status draw_piece(dsc_executor *executor, const dsc_piece *piece, const dsc_distribution *distribution,
                              uint64_t seed, dsc_error *err) {
     const uint64_t key = dsc_random_key(seed, piece->name);
-    const dsc_share share = dsc_piece_share(piece, dsc_executor_share(executor, piece->tensor));
-    const int64_t end = share.first + share.count;
+    const dsc_share share = dsc_executor_share(executor, piece->tensor);
     float values[DSC_CHUNK];
-    for (int64_t done = share.first; done < end; done += DSC_CHUNK) {
-        const int64_t part = dsc_min(DSC_CHUNK, end - done);
-#pragma omp parallel for if (part == DSC_CHUNK)
-        for (int64_t i = 0; i < part; i++) values[i] = sample(distribution, dsc_random_bits(key, (uint64_t)(done + i)));
-        DSC_TRY(dsc_executor_write_floats(executor, piece->tensor, piece->first + done, part, values, err));
+    for (dsc_range s = {0}; dsc_next_segment(piece, &share, &s);) {
+#pragma omp parallel for if (s.count >= WORTH_THREADS)
+        for (int64_t i = 0; i < s.count; i++)
+            values[i] = sample(distribution, dsc_random_bits(key, (uint64_t)(s.first + i)));
+        DSC_TRY(dsc_executor_write_floats(executor, piece->tensor, piece->first + s.first, s.count, values, err));
     }
-    return DSC_OK;
+    return dsc_executor_clear_padding(executor, piece->tensor, err);
 }
 
 dsc_status dsc_draw_tensors(dsc_executor *executor, dsc_distribution_rule *choose, uint64_t seed, dsc_error *err) {

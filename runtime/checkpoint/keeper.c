@@ -139,6 +139,17 @@ static dsc_status compare_checksums(dsc_keeper *k, dsc_error *err) {
     return DSC_OK;
 }
 
+/* Only the thread that runs the steps may talk to other ranks, so this part of a save is never in the background. */
+static dsc_status scatter_files(dsc_keeper *k, dsc_error *err) {
+    for (dsc_state_file i = 0; i < k->file_count; i++) {
+        state_file *file = &k->files[i];
+        k->manifest.files[i].crc = 0;
+        DSC_TRY(
+            dsc_scatter_portion(file->portion, file->copy, k->executor, &file->shared, &k->manifest.files[i].crc, err));
+    }
+    return DSC_OK;
+}
+
 static dsc_status write_files(void *context, dsc_error *err) {
     dsc_keeper *k = context;
     for (dsc_state_file i = 0; i < k->file_count; i++) {
@@ -235,6 +246,7 @@ dsc_status dsc_keeper_save(dsc_keeper *k, const dsc_manifest *manifest, bool in_
     k->manifest.averaged_steps = k->average.steps;
     in_background &= k->options->saves_in_background;
     for (dsc_state_file i = 0; i < k->file_count; i++) DSC_TRY(choose_source(k, i, in_background, err));
+    DSC_TRY(scatter_files(k, err));
     DSC_TRY(in_background ? dsc_worker_start(&k->worker, write_files, k, err) : write_files(k, err));
     if (k->world) k->phase = WRITING;
     return in_background ? DSC_OK : dsc_keeper_finish(k, err);

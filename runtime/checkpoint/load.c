@@ -1,5 +1,4 @@
 /* From files into a program. */
-#include "ir/support/numbers.h"
 #include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/checksum.h"
 #include "runtime/checkpoint/portion.h"
@@ -23,15 +22,13 @@ static dsc_status check_piece(const dsc_store *store, const dsc_piece *piece, ds
 
 static dsc_status load_piece(dsc_executor *executor, const dsc_store *store, const dsc_piece *piece, dsc_error *err) {
     const dsc_stored *stored = dsc_store_find(store, piece->name);
-    const dsc_share share = dsc_piece_share(piece, dsc_executor_share(executor, piece->tensor));
-    const int64_t end = share.first + share.count;
+    const dsc_share share = dsc_executor_share(executor, piece->tensor);
     float values[DSC_CHUNK];
-    for (int64_t done = share.first; done < end; done += DSC_CHUNK) {
-        const int64_t part = dsc_min(DSC_CHUNK, end - done);
-        dsc_store_read(store, stored, done, part, values);
-        DSC_TRY(dsc_executor_write_floats(executor, piece->tensor, piece->first + done, part, values, err));
+    for (dsc_range s = {0}; dsc_next_segment(piece, &share, &s);) {
+        dsc_store_read(store, stored, s.first, s.count, values);
+        DSC_TRY(dsc_executor_write_floats(executor, piece->tensor, piece->first + s.first, s.count, values, err));
     }
-    return DSC_OK;
+    return dsc_executor_clear_padding(executor, piece->tensor, err);
 }
 
 static dsc_status close_store(dsc_store *store, dsc_status status, dsc_error *err) {
@@ -62,9 +59,9 @@ dsc_status dsc_load_portion(const dsc_portion *portion, const char *path, dsc_wo
     for (size_t i = 0; status == DSC_OK && i < portion->parts.count; i++) {
         const dsc_part *part = &portion->parts.items[i];
         status = check_piece(&store, &part->piece, err);
-        if (status == DSC_OK)
-            dsc_store_read(&store, dsc_store_find(&store, part->piece.name), part->first, part->count, copy);
-        copy += part->count;
+        const dsc_stored *stored = dsc_store_find(&store, part->piece.name);
+        for (dsc_range s = {0}; status == DSC_OK && dsc_next_segment(&part->piece, &part->share, &s); copy += s.count)
+            dsc_store_read(&store, stored, s.first, s.count, copy);
     }
     return close_store(&store, status, err);
 }

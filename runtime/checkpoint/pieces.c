@@ -35,10 +35,18 @@ dsc_status dsc_list_pieces(dsc_arena *arena, const dsc_program *program, dsc_ten
     return DSC_OK;
 }
 
-dsc_share dsc_piece_share(const dsc_piece *piece, dsc_share of_tensor) {
-    const int64_t first = dsc_max(of_tensor.first - piece->first, 0);
-    const int64_t end = dsc_min(of_tensor.first + of_tensor.count - piece->first, dsc_type_elements(&piece->type));
-    return (dsc_share){first, dsc_max(end - first, 0), of_tensor.is_owner};
+dsc_range dsc_piece_indices(const dsc_piece *piece, const dsc_share *share) {
+    const int64_t first = dsc_share_index(share, piece->first);
+    return (dsc_range){first, dsc_share_index(share, piece->first + dsc_type_elements(&piece->type)) - first};
+}
+
+bool dsc_next_segment(const dsc_piece *piece, const dsc_share *share, dsc_range *segment) {
+    const int64_t index = dsc_share_index(share, piece->first + segment->first + segment->count);
+    const int64_t left = dsc_share_index(share, piece->first + dsc_type_elements(&piece->type)) - index;
+    if (!left) return false;
+    const dsc_range next = dsc_share_segment(share, index);
+    *segment = (dsc_range){next.first - piece->first, dsc_min(dsc_min(next.count, left), DSC_CHUNK)};
+    return true;
 }
 
 static json_t *entry_of(const dsc_piece *piece) {

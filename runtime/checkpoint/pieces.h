@@ -2,7 +2,7 @@
 #ifndef DSC_RUNTIME_CHECKPOINT_PIECES_H
 #define DSC_RUNTIME_CHECKPOINT_PIECES_H
 
-#include "ir/program/program.h"
+#include "ir/program/share.h"
 
 typedef struct {
     const char *name;
@@ -22,7 +22,10 @@ dsc_status dsc_list_pieces(dsc_arena *arena, const dsc_program *program, dsc_ten
                            dsc_error *err);
 /* Gives each piece its offset, and the bytes of a safetensors file that come before its data. */
 dsc_status dsc_lay_out_pieces(dsc_arena *arena, dsc_pieces *pieces, dsc_bytes *header, dsc_error *err);
-/* The part of a rank's share of the tensor that lies in this piece, counted from the piece's start. */
-dsc_share dsc_piece_share(const dsc_piece *piece, dsc_share of_tensor);
+/* The indices in a rank's buffer of the piece's elements. */
+dsc_range dsc_piece_indices(const dsc_piece *piece, const dsc_share *share);
+/* Moves on to the next consecutive elements of the piece that the share has, at most DSC_CHUNK of them. They count from
+ * the piece's start. Begin with a zeroed segment; false at the end. */
+bool dsc_next_segment(const dsc_piece *piece, const dsc_share *share, dsc_range *segment);
 
 #endif

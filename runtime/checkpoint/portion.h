@@ -8,7 +8,9 @@
 
 typedef struct {
     dsc_piece piece;
-    int64_t first, count; /* of the piece's elements */
+    dsc_share share; /* of the piece's tensor */
+    int64_t count;   /* of the piece's elements that are in it */
+    bool is_strided;
 } dsc_part;
 
 /* A copy of a portion, in host memory, is `bytes` long and holds the parts one after another. */
@@ -17,14 +19,18 @@ typedef struct {
     int64_t bytes;
     dsc_bytes header;
     bool has_header; /* rank 0's */
+    bool has_strided; /* on any rank */
     int64_t file_bytes;
 } dsc_portion;
 
 dsc_status dsc_find_portion(dsc_arena *arena, const dsc_executor *executor, dsc_tensor_filter *wanted,
                             dsc_portion *portion, dsc_error *err);
 dsc_status dsc_copy_portion(dsc_executor *executor, const dsc_portion *portion, void *copy, dsc_error *err);
-/* Writes from the copy, or if that is NULL from the executor, and flushes the file. A value that is not finite is a
- * failure. `crc` gets what the portion adds to the file's; see checksum.h. */
+/* These two write from the copy, or if that is NULL from the executor, and flush the file. A value that is not finite
+ * is a failure. Each adds its part of the file's CRC to `crc`; see checksum.h.
+ * The first writes the strided parts. All ranks call it together, and before the second, which may run on any thread. */
+dsc_status dsc_scatter_portion(const dsc_portion *portion, const void *copy, dsc_executor *executor,
+                               dsc_shared_file *file, uint32_t *crc, dsc_error *err);
 dsc_status dsc_write_portion(const dsc_portion *portion, const void *copy, dsc_executor *executor,
                              dsc_shared_file *file, uint32_t *crc, dsc_error *err);
 /* Fills the copy of a portion of F32 tensors from a file that any layout wrote. All ranks call this. */

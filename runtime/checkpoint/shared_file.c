@@ -7,6 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PAGES "the pages of a file"
+
+enum { ROUND_BYTES = 1 << 22 }; /* that a rank collects before it sends them */
+
 /* In a message, the fragment's bytes follow this. */
 typedef struct {
     int64_t at, bytes;
@@ -52,6 +56,7 @@ dsc_status dsc_shared_file_flush(dsc_shared_file *file, dsc_error *err) {
         return write_at(file, file->pending, place, err);
     dsc_text_append(&file->outgoing[owner], (const char *)&place, sizeof place);
     dsc_text_append(&file->outgoing[owner], file->pending, (size_t)place.bytes);
+    file->outgoing_bytes += (int64_t)sizeof place + place.bytes;
     return dsc_text_status(&file->outgoing[owner], err);
 }
 
@@ -69,18 +74,50 @@ dsc_status dsc_shared_file_write(dsc_shared_file *file, dsc_bytes bytes, int64_t
     return DSC_OK;
 }
 
+static dsc_status write_fragments(const dsc_shared_file *file, dsc_bytes fragments, dsc_error *err) {
+    for (size_t done = 0; done < fragments.size;) {
+        fragment place;
+        memcpy(&place, fragments.data + done, sizeof place);
+        DSC_TRY(write_at(file, fragments.data + done + sizeof place, place, err));
+        done += sizeof place + (size_t)place.bytes;
+    }
+    return DSC_OK;
+}
+
+/* `goes_on` says whether this rank has more to scatter, and then whether any has. */
+static dsc_status run_round(dsc_shared_file *file, int64_t *goes_on, dsc_error *err) {
+    dsc_arena scratch = {0};
+    dsc_bytes fragments;
+    dsc_status status = dsc_world_exchange(file->world, PAGES, file->outgoing, &scratch, &fragments, err);
+    if (status == DSC_OK) status = write_fragments(file, fragments, err);
+    dsc_arena_release(&scratch);
+    DSC_TRY(status);
+    for (int64_t rank = 0; rank < dsc_world_size(file->world); rank++) file->outgoing[rank].length = 0;
+    file->outgoing_bytes = 0;
+    return dsc_world_maximum(file->world, PAGES, goes_on, 1, err);
+}
+
+dsc_status dsc_shared_file_scatter(dsc_shared_file *file, dsc_bytes bytes, int64_t at, dsc_error *err) {
+    DSC_TRY(dsc_shared_file_write(file, bytes, at, err));
+    return file->outgoing_bytes < ROUND_BYTES ? DSC_OK : run_round(file, &(int64_t){true}, err);
+}
+
+dsc_status dsc_shared_file_end_scatter(dsc_shared_file *file, dsc_error *err) {
+    DSC_TRY(dsc_shared_file_flush(file, err));
+    for (int64_t goes_on = true; goes_on;) {
+        goes_on = false;
+        DSC_TRY(run_round(file, &goes_on, err));
+    }
+    return DSC_OK;
+}
+
 dsc_status dsc_shared_file_exchange(dsc_shared_file *file, dsc_error *err) {
     if (!file->world) return DSC_OK;
-    return dsc_world_exchange(file->world, "the pages of a file", file->outgoing, &file->arena, &file->incoming, err);
+    return dsc_world_exchange(file->world, PAGES, file->outgoing, &file->arena, &file->incoming, err);
 }
 
 dsc_status dsc_shared_file_finish(dsc_shared_file *file, dsc_error *err) {
-    for (size_t done = 0; done < file->incoming.size;) {
-        fragment place;
-        memcpy(&place, file->incoming.data + done, sizeof place);
-        DSC_TRY(write_at(file, file->incoming.data + done + sizeof place, place, err));
-        done += sizeof place + (size_t)place.bytes;
-    }
+    DSC_TRY(write_fragments(file, file->incoming, err));
     if (fsync(file->descriptor) != 0) return cannot_write(file, err);
     file->is_open = false;
     return close(file->descriptor) == 0 ? DSC_OK : cannot_write(file, err);

@@ -54,18 +54,27 @@ dsc_status dsc_writer_close(dsc_writer *writer, dsc_status status, dsc_error *er
     return status;
 }
 
+static dsc_status scatter_piece(dsc_writer *writer, dsc_executor *executor, const dsc_piece *piece, dsc_error *err) {
+    const dsc_share share = dsc_executor_share(executor, piece->tensor);
+    float values[DSC_CHUNK];
+    for (dsc_range s = {0}; share.is_owner && dsc_next_segment(piece, &share, &s);) {
+        DSC_TRY(dsc_executor_read_floats(executor, piece->tensor, piece->first + s.first, s.count, values, err));
+        const dsc_bytes bytes = {(const char *)values, (size_t)s.count * sizeof *values};
+        const int64_t at = writer->data_start + piece->offset + s.first * (int64_t)sizeof *values;
+        DSC_TRY(dsc_shared_file_scatter(&writer->file, bytes, at, err));
+    }
+    return DSC_OK;
+}
+
 dsc_status dsc_write_tensors(dsc_executor *executor, dsc_tensor_filter *wanted, const char *path, dsc_error *err) {
     dsc_arena arena = {0};
     dsc_writer writer = {0};
     dsc_pieces pieces;
     dsc_status status = dsc_list_pieces(&arena, dsc_executor_program(executor), wanted, &pieces, err);
     if (status == DSC_OK) status = dsc_writer_open(&writer, dsc_executor_world(executor), &pieces, path, err);
-    for (size_t i = 0; status == DSC_OK && i < pieces.count; i++) {
-        const dsc_piece *piece = &pieces.items[i];
-        const dsc_share share = dsc_piece_share(piece, dsc_executor_share(executor, piece->tensor));
-        if (share.is_owner && share.count)
-            status = dsc_writer_copy(&writer, executor, piece, share.first, share.first, share.count, err);
-    }
+    for (size_t i = 0; status == DSC_OK && i < pieces.count; i++)
+        status = scatter_piece(&writer, executor, &pieces.items[i], err);
+    if (status == DSC_OK) status = dsc_shared_file_end_scatter(&writer.file, err);
     dsc_arena_release(&arena);
     return dsc_writer_close(&writer, status, err);
 }

@@ -2,6 +2,7 @@
 #ifndef DSC_RUNTIME_COMM_CARRIER_H
 #define DSC_RUNTIME_COMM_CARRIER_H
 
+#include "ir/program/communicators.h"
 #include "runtime/comm/transfer.h"
 #include "runtime/comm/watch.h"
 
@@ -35,7 +36,7 @@ struct dsc_transport {
     const dsc_program *program;
     int64_t rank;
     /* Over all ranks' programs. */
-    bool uses[DSC_GROUP_COUNT];
+    dsc_communicators communicators;
     int64_t reduced_bytes[DSC_STREAM_COUNT]; /* the most that one reduction brings to a rank */
     int64_t smallest_arena;
 
@@ -59,9 +60,8 @@ typedef struct {
 dsc_leg dsc_transfer_leg(const dsc_transfer *transfer, int64_t member);
 bool dsc_is_reduction(dsc_instruction_kind kind);
 /* Whether this rank ever sends straight to a member, or receives from it: `way` is DSC_SEND or DSC_RECEIVE. */
-bool dsc_transport_links(const dsc_transport *transport, dsc_group group, dsc_instruction_kind way, int64_t member);
-/* All ranks call this, under a deadline. A rank that lacks the group, or any if no program uses it, gets MPI_COMM_NULL.
- */
+bool dsc_transport_links(const dsc_transport *transport, dsc_group communicator, dsc_instruction_kind way, int64_t member);
+/* All ranks call this, under a deadline. A rank that has no such group gets MPI_COMM_NULL. */
 MPI_Comm dsc_split_world(const dsc_transport *transport, dsc_group group);
 
 dsc_status dsc_open_mpi_carrier(dsc_arena *arena, dsc_transport *transport, dsc_error *err);

@@ -27,7 +27,7 @@ typedef struct {
 } lane;
 
 typedef struct {
-    MPI_Comm groups[DSC_GROUP_COUNT];
+    MPI_Comm groups[DSC_GROUP_COUNT]; /* by communicator */
     lane lanes[DSC_STREAM_COUNT];
     double delay, link_is_free; /* of the slow link that $DSC_EXCHANGE_DELAY_MS imitates */
 } carrier;
@@ -107,7 +107,7 @@ static dsc_status advance(dsc_transport *transport, dsc_queued *queued, bool *fi
     *finished = false;
     if (!queued->has_begun) begin(transport, l, queued);
     for (; l->first < l->longest; l->first += l->piece, l->is_posted = false, transport->moves++) {
-        if (!l->is_posted) post_round(l, &queued->transfer, mpi->groups[instruction->group]);
+        if (!l->is_posted) post_round(l, &queued->transfer, mpi->groups[transport->communicators.of[instruction->group]]);
         if (!l->is_broken) test_round(transport, l, queued);
         if (l->is_broken)
             return dsc_fail(err, "the %s of %s met a transfer of another size on rank %" PRId64 ", or lost that rank",
@@ -165,6 +165,7 @@ dsc_status dsc_open_mpi_carrier(dsc_arena *arena, dsc_transport *transport, dsc_
     if (transport->options.world) {
         dsc_deadline_set(transport->options.world->timeout, "connecting the ranks");
         for (dsc_group group = 0; group < DSC_GROUP_COUNT; group++) {
+            if (!transport->communicators.is_used[group]) continue;
             mpi->groups[group] = dsc_split_world(transport, group);
             if (mpi->groups[group] != MPI_COMM_NULL) MPI_Comm_set_errhandler(mpi->groups[group], MPI_ERRORS_RETURN);
         }

@@ -1,4 +1,4 @@
-/* Transfers between GPUs: a communicator for each group, and a CUDA stream for each kind of traffic. Events order them
+/* Transfers between GPUs: a communicator for each set of ranks, and a CUDA stream for each kind of traffic. Events order them
  * against the compute stream, so the host waits only where it needs a value. */
 #include "runtime/comm/carrier.h"
 
@@ -17,7 +17,7 @@ typedef struct {
     dsc_nccl nccl;
     dsc_cuda_device *gpu;
     dsc_comm_sms sms;
-    dsc_nccl_comm groups[DSC_GROUP_COUNT]; /* NULL for a group of one */
+    dsc_nccl_comm groups[DSC_GROUP_COUNT]; /* NULL for a group of one. Several may have the same */
     dsc_cu_stream streams[DSC_STREAM_COUNT];
     dsc_cu_event done[DSC_STREAM_COUNT][DSC_QUEUE_LENGTH], ready, fence;
 } carrier;
@@ -182,10 +182,6 @@ static dsc_status join_group(const dsc_transport *transport, carrier *c, dsc_gro
     if (own == 0) DSC_TRY(check(c, c->nccl.ncclGetUniqueId(&id), "connecting the ranks", err));
     MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, ranks);
     MPI_Comm_free(&ranks);
-    const dsc_image *image = transport->options.image;
-    const int64_t channels = image->programs.count
-                                 ? dsc_group_channels(&c->sms, image->programs.items, image->programs.count, group)
-                                 : dsc_group_channels(&c->sms, &image->program, 1, group);
     dsc_nccl_config config = {
         .size = sizeof config,
         .magic = DSC_NCCL_MAGIC,
@@ -193,12 +189,13 @@ static dsc_status join_group(const dsc_transport *transport, carrier *c, dsc_gro
         .blocking = true,
         .cgaClusterSize = DSC_NCCL_UNSET,
         .minCTAs = DSC_NCCL_UNSET,
-        .maxCTAs = (int)channels,
+        .maxCTAs = (int)dsc_communicator_channels(&c->sms, &transport->communicators, group),
     };
     dsc_nccl_comm *kept = dsc_nccl_add_communicator(transport->options.world, &c->nccl);
     if (!kept) return dsc_no_memory(err);
     DSC_TRY(check(c, c->nccl.ncclCommInitRankConfig(kept, members, id, own, &config), "connecting the ranks", err));
-    c->groups[group] = *kept;
+    for (dsc_group user = group; user < DSC_GROUP_COUNT; user++)
+        if (transport->communicators.of[user] == group) c->groups[user] = *kept;
     return DSC_OK;
 }
 
@@ -208,15 +205,16 @@ static bool precedes(const dsc_instruction *a, const dsc_instruction *b) {
     return a->kind != b->kind ? a->kind < b->kind : a->dtype != b->dtype ? a->dtype < b->dtype : a->count < b->count;
 }
 
-/* Gives the group's distinct collectives in an order that is the same for all its members, whatever their programs. */
-static const dsc_instruction *next_collective(const dsc_program *program, dsc_group group,
+/* Gives a communicator's distinct collectives in an order that is the same for all its members, whatever their programs. */
+static const dsc_instruction *next_collective(const dsc_transport *transport, dsc_group communicator,
                                               const dsc_instruction *last) {
+    const dsc_program *program = transport->program;
     const dsc_instruction *next = NULL;
     for (size_t f = 0; f < dsc_program_function_count(program); f++) {
         const dsc_function *function = dsc_program_function(program, f);
         for (size_t i = 0; i < function->count; i++) {
             const dsc_instruction *item = &function->items[i];
-            if (!is_collective(item->kind) || item->group != group || (last && !precedes(last, item))) continue;
+            if (!is_collective(item->kind) || transport->communicators.of[item->group] != communicator || (last && !precedes(last, item))) continue;
             if (!next || precedes(item, next)) next = item;
         }
     }
@@ -231,10 +229,10 @@ static dsc_transfer in_place(const dsc_transport *transport, const dsc_instructi
                           .from = collective->kind == DSC_ALL_GATHER ? part : whole};
 }
 
-static int64_t warm_up_bytes(const dsc_program *program, dsc_group group) {
-    const int64_t members = dsc_group_size(&program->layout, group);
+static int64_t warm_up_bytes(const dsc_transport *transport, dsc_group group) {
+    const int64_t members = dsc_group_size(&transport->program->layout, group);
     int64_t bytes = members + 1;
-    for (const dsc_instruction *item = NULL; (item = next_collective(program, group, item));)
+    for (const dsc_instruction *item = NULL; (item = next_collective(transport, group, item));)
         bytes =
             dsc_max(bytes, (item->kind == DSC_ALL_REDUCE ? 1 : members) * item->count * dsc_dtype_bytes(item->dtype));
     return bytes;
@@ -246,7 +244,7 @@ static dsc_status warm_group(const dsc_transport *transport, const carrier *c, d
     const dsc_program *program = transport->program;
     dsc_device *device = transport->options.device;
     dsc_address spare;
-    DSC_TRY(device->ops->allocate(device, warm_up_bytes(program, group), &spare, err));
+    DSC_TRY(device->ops->allocate(device, warm_up_bytes(transport, group), &spare, err));
     dsc_nccl_result result = c->nccl.ncclGroupStart();
     for (int64_t member = 0; member < dsc_group_size(&program->layout, group) && !result; member++) {
         const dsc_leg leg = {spare + 1 + (dsc_address)member, spare,
@@ -255,7 +253,7 @@ static dsc_status warm_group(const dsc_transport *transport, const carrier *c, d
         result = post_leg(c, group, member, leg);
     }
     result = end_group(c, result);
-    for (const dsc_instruction *item = NULL; !result && (item = next_collective(program, group, item));) {
+    for (const dsc_instruction *item = NULL; !result && (item = next_collective(transport, group, item));) {
         const dsc_transfer transfer = in_place(transport, item, spare);
         result = post(transport, &transfer);
     }
@@ -281,6 +279,7 @@ static dsc_status connect_groups(const dsc_transport *transport, carrier *c, dsc
     dsc_status status = DSC_OK;
     dsc_deadline_set(transport->options.world->timeout, "connecting the GPUs");
     for (dsc_group group = 0; group < DSC_GROUP_COUNT && status == DSC_OK; group++) {
+        if (!transport->communicators.is_used[group]) continue;
         status = join_group(transport, c, group, err);
         if (status == DSC_OK && c->groups[group]) status = warm_group(transport, c, group, err);
     }
@@ -299,7 +298,7 @@ dsc_status dsc_open_nccl_carrier(dsc_arena *arena, dsc_transport *transport, dsc
     if (requested >= c->gpu->multiprocessors)
         return dsc_reject(err, DSC_NOWHERE, "--comm-sms is %" PRId64 ", but %s has only %d multiprocessors", requested,
                           c->gpu->base.name, c->gpu->multiprocessors);
-    c->sms = dsc_share_comm_sms(requested, transport->program->layout.pp, transport->program->layout.ep);
+    c->sms = dsc_share_comm_sms(requested, &transport->program->layout);
     const int64_t taken = requested || transport->options.world ? c->sms.taken : 0;
     dsc_status status = make_streams(c, err);
     if (status == DSC_OK && transport->options.world) status = connect_groups(transport, c, err);

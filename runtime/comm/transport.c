@@ -135,7 +135,7 @@ static bool survey(dsc_transport *transport, const dsc_program *program) {
     for (size_t f = 0; f < dsc_program_function_count(program); f++)
         for (size_t i = 0; i < dsc_program_function(program, f)->count; i++) {
             const dsc_instruction *item = &dsc_program_function(program, f)->items[i];
-            if (dsc_is_transfer(item->kind)) has_transfers = transport->uses[item->group] = true;
+            has_transfers |= dsc_is_transfer(item->kind);
             if (!dsc_is_reduction(item->kind)) continue;
             int64_t *most = &transport->reduced_bytes[dsc_group_stream(item->group)];
             const int64_t members = dsc_group_size(&program->layout, item->group);
@@ -155,9 +155,12 @@ dsc_status dsc_transport_open(dsc_arena *arena, const dsc_transport_options *opt
     made->program = &image->program;
     made->rank = dsc_world_rank(options->world);
     made->smallest_arena = INT64_MAX;
-    bool has_transfers = !image->programs.count && survey(made, &image->program);
-    for (size_t i = 0; i < image->programs.count; i++) has_transfers |= survey(made, &image->programs.items[i]);
+    const dsc_program *programs = image->programs.count ? image->programs.items : &image->program;
+    const size_t count = image->programs.count ? image->programs.count : 1;
+    bool has_transfers = false;
+    for (size_t i = 0; i < count; i++) has_transfers |= survey(made, &programs[i]);
     if (!has_transfers) return DSC_OK;
+    made->communicators = dsc_list_communicators(programs, count);
 
     /* The calls that connect ranks spin, and cannot name a rank that is late. */
     DSC_TRY(dsc_world_barrier(options->world, "the start of the run", err));

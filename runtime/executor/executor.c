@@ -66,6 +66,17 @@ static dsc_status set_up_memory(dsc_executor *executor, dsc_error *err) {
     return DSC_OK;
 }
 
+static dsc_status write_rank_indices(dsc_executor *executor, dsc_error *err) {
+    const dsc_program *program = &executor->image.program;
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const dsc_tensor *tensor = &program->tensors.items[i];
+        if (tensor->role != DSC_ROLE_RANK || tensor->elsewhere) continue;
+        const int32_t index = (int32_t)dsc_group_index(&program->layout, tensor->replicas, dsc_world_rank(executor->world));
+        DSC_TRY(dsc_executor_write(executor, tensor, 0, 1, &index, err));
+    }
+    return DSC_OK;
+}
+
 static dsc_status pick_program(dsc_executor *executor, dsc_error *err) {
     dsc_image *image = &executor->image;
     const int64_t ranks = dsc_layout_ranks(&image->program.layout), size = dsc_world_size(executor->world);
@@ -87,6 +98,7 @@ static dsc_status set_up(dsc_executor *executor, const dsc_executor_options *opt
     DSC_TRY(dsc_transport_open(&executor->arena, &links, &executor->transport, err));
     /* After NCCL has taken its buffers, so that a lack of memory shows here, with its causes. */
     DSC_TRY(set_up_memory(executor, err));
+    DSC_TRY(write_rank_indices(executor, err));
     DSC_TRY(dsc_executor_bind(executor, err));
     DSC_TRY(dsc_executor_capture(executor, err));
     return dsc_executor_run(executor, DSC_PHASE_SETUP, err);
@@ -142,10 +154,12 @@ dsc_share dsc_executor_share(const dsc_executor *executor, const dsc_tensor *ten
 static dsc_status locate(const dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count,
                          dsc_address *address, dsc_error *err) {
     const dsc_share share = dsc_executor_share(executor, tensor);
-    if (tensor->elsewhere || first < share.first || count < 0 || count > share.first + share.count - first)
+    const int64_t index = dsc_share_index(&share, first);
+    if (first < 0 || count < 0 || count > dsc_type_elements(&tensor->type) - first ||
+        dsc_share_index(&share, first + count) != index + count)
         return dsc_fail(err, "'%s' is %s, of which this rank lacks %" PRId64 " elements from %" PRId64, tensor->name,
                         dsc_type_str(&tensor->type).text, count, first);
-    *address = address_of(executor, tensor->buffer, (first - share.first) * dsc_dtype_bytes(tensor->type.dtype));
+    *address = address_of(executor, tensor->buffer, index * dsc_dtype_bytes(tensor->type.dtype));
     return DSC_OK;
 }
 
@@ -164,13 +178,33 @@ dsc_status dsc_executor_write(dsc_executor *executor, const dsc_tensor *tensor, 
     return device->ops->write(device, to, from, bytes, err);
 }
 
+static dsc_status read_bytes(dsc_executor *executor, void *to, dsc_address from, int64_t bytes, dsc_error *err) {
+    DSC_TRY(dsc_transport_wait_for_compute(executor->transport, err));
+    return executor->device->ops->read(executor->device, to, from, bytes, err);
+}
+
 dsc_status dsc_executor_read(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count, void *to,
                              dsc_error *err) {
     dsc_address from;
     if (!count) return DSC_OK;
     DSC_TRY(locate(executor, tensor, first, count, &from, err));
-    DSC_TRY(dsc_transport_wait_for_compute(executor->transport, err));
-    return executor->device->ops->read(executor->device, to, from, count * dsc_dtype_bytes(tensor->type.dtype), err);
+    return read_bytes(executor, to, from, count * dsc_dtype_bytes(tensor->type.dtype), err);
+}
+
+dsc_status dsc_executor_read_share(dsc_executor *executor, const dsc_tensor *tensor, int64_t index, int64_t count,
+                                   void *to, dsc_error *err) {
+    const int64_t size = dsc_dtype_bytes(tensor->type.dtype), held = dsc_executor_share(executor, tensor).count;
+    if (index < 0 || count < 0 || count > held - index)
+        return dsc_fail(err, "this rank has only %" PRId64 " elements of '%s'", held, tensor->name);
+    return count ? read_bytes(executor, to, address_of(executor, tensor->buffer, index * size), count * size, err) : DSC_OK;
+}
+
+dsc_status dsc_executor_clear_padding(dsc_executor *executor, const dsc_tensor *tensor, dsc_error *err) {
+    if (!tensor->padded_rows || tensor->elsewhere) return DSC_OK;
+    const int64_t used = dsc_executor_share(executor, tensor).count * dsc_dtype_bytes(tensor->type.dtype);
+    const int64_t rest = executor->image.program.buffers.items[tensor->buffer].bytes - used;
+    if (tensor->role == DSC_ROLE_WEIGHT) executor->has_current_casts = false;
+    return rest ? executor->device->ops->fill(executor->device, address_of(executor, tensor->buffer, used), 0, rest, err) : DSC_OK;
 }
 
 dsc_status dsc_executor_write_floats(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count,

@@ -17,7 +17,7 @@ dsc_status dsc_score_choices(dsc_arena *arena, dsc_executor *executor, const dsc
     dsc_eval_result result;
     DSC_TRY(dsc_score(executor, data, &options, &result, err));
     if (!isfinite(result.loss)) return dsc_fail(err, "the loss is not finite");
-    /* One rank scored each choice, and the others have 0. The bits of positive doubles order as they do. */
+    /* One replica scored each choice, and the others have 0. The bits of positive doubles order as they do. */
     for (size_t i = 0; i < count; i++)
         for (int64_t place = dsc_example_start(choices, i); place < choices->ends.items[i]; place++)
             sums[i] += fabsf(options.log_probs[place]);

@@ -45,6 +45,9 @@ static dsc_status keep_outputs(void *context, int64_t first, const dsc_function 
     evaluator *e = context;
     if (e->log_probs) DSC_TRY(dsc_read_token_values(&e->feeder, first, ran, DSC_LOG_PROBS, e->log_probs, err));
     const int64_t rows = dsc_min(e->feeder.micro_batch, e->result->sequences - first);
+    /* The cp x tp ranks of a replica have the same outputs. */
+    const dsc_layout *layout = &dsc_executor_program(e->feeder.executor)->layout;
+    if (dsc_group_index(layout, DSC_GROUP_MODEL, dsc_world_rank(dsc_executor_world(e->feeder.executor)))) return DSC_OK;
     for (size_t i = 0; rows > 0 && i < e->dumped.count; i++) {
         const dsc_piece *piece = &e->dumped.items[i];
         const int64_t row = dsc_type_span(&piece->type, 1, piece->type.rank);

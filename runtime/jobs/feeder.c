@@ -23,8 +23,8 @@ dsc_status dsc_feeder_init(dsc_arena *arena, dsc_executor *executor, const dsc_d
     const dsc_tensor *ids = dsc_program_tensor(program, "ids");
     const int64_t rows = ids && ids->type.rank ? ids->type.dims[0] : 1, seq_len = dsc_data_seq_len(data);
     *feeder = (dsc_feeder){.executor = executor, .data = data, .micro_batch = rows, .seq_len = seq_len};
-    feeder->data_rank = dsc_data_rank(&program->layout, dsc_world_rank(dsc_executor_world(executor)));
-    feeder->data_ranks = dsc_group_size(&program->layout, DSC_GROUP_DATA);
+    feeder->data_rank = dsc_group_index(&program->layout, DSC_GROUP_DP, dsc_world_rank(dsc_executor_world(executor)));
+    feeder->data_ranks = dsc_group_size(&program->layout, DSC_GROUP_DP);
     DSC_TRY(find_input(program, "ids", DSC_TYPE(DSC_I32, rows, seq_len + 1), &feeder->ids, err));
     DSC_TRY(find_input(program, "mask", DSC_TYPE(DSC_F32, rows, seq_len), &feeder->mask, err));
     DSC_TRY(find_input(program, "tokens", DSC_SCALAR(DSC_F32), &feeder->tokens, err));

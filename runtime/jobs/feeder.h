@@ -23,7 +23,7 @@ typedef struct {
     const dsc_data *data;
     const dsc_tensor *ids, *mask, *documents, *tokens, *sequences;
     int64_t micro_batch, seq_len;
-    int64_t data_rank, data_ranks;
+    int64_t data_rank, data_ranks; /* along dp: the cp x tp ranks of a replica are fed alike */
     int32_t *id_values, *document_values;
     int64_t *counts; /* of targets, and of sequences that have any, for each data rank */
     float *mask_values;

@@ -1,5 +1,5 @@
-/* Every rank follows every sequence, so all run the same phases without asking one another. A rank computes and draws
- * only for its own slots, and then tells the others what it drew. */
+/* Every rank follows every sequence, so all run the same phases without asking one another. A data replica computes
+ * and draws only for its own slots, and then tells the others what it drew. Its cp x tp ranks all do the same. */
 #include "runtime/jobs/generate.h"
 
 #include "runtime/jobs/placement.h"
@@ -9,13 +9,13 @@
 
 #include <inttypes.h>
 
-/* Slot s is slot s / ranks of rank s % ranks. */
+/* Slot s is slot s / replicas of replica s % replicas. */
 typedef struct {
     bool is_busy;
     size_t prompt;
     int64_t cached; /* positions before the one that is fed next */
     bool has_draft;
-    int32_t draft;  /* this and the rest: only on its own rank */
+    int32_t draft;  /* this and the rest: only on its own replica */
     float *guessed; /* the chances that the draft was drawn by */
 } slot;
 
@@ -28,7 +28,7 @@ typedef struct {
     size_t prompt_count, started;
     dsc_generation *result;
     dsc_world *world;
-    int64_t rank, ranks, context, vocab;
+    int64_t replica, replicas, context, vocab;
     dsc_rows prefill, decode, draft;
     int64_t stride; /* rows of decode for a slot */
     slot *slots;
@@ -77,13 +77,13 @@ static bool fill_slots(generator *g) {
     return is_busy;
 }
 
-/* Takes as many of a rank's waiting tokens as there are rows. Gives whether it had any. */
-static bool take_prompts(generator *g, int64_t rank) {
+/* Takes as many of a replica's waiting tokens as there are rows. Gives whether it had any. */
+static bool take_prompts(generator *g, int64_t replica) {
     int64_t row = 0;
-    for (int64_t own = 0; own < g->slot_count / g->ranks; own++) {
-        slot *s = &g->slots[own * g->ranks + rank];
+    for (int64_t own = 0; own < g->slot_count / g->replicas; own++) {
+        slot *s = &g->slots[own * g->replicas + replica];
         for (; s->is_busy && s->cached + 1 < prompt_length(g, s) && row < g->prefill.count; s->cached++, row++) {
-            if (rank != g->rank) continue;
+            if (replica != g->replica) continue;
             dsc_rows_set(&g->prefill, row, own, s->cached, token_at(g, s, s->cached));
             g->prefill.values[DSC_ROW_NEXT_ID][row] = token_at(g, s, s->cached + 1);
         }
@@ -94,7 +94,7 @@ static bool take_prompts(generator *g, int64_t rank) {
 static dsc_status prefill(generator *g, dsc_error *err) {
     for (;;) {
         bool has_rows = false;
-        for (int64_t rank = 0; rank < g->ranks; rank++) has_rows |= take_prompts(g, rank);
+        for (int64_t replica = 0; replica < g->replicas; replica++) has_rows |= take_prompts(g, replica);
         if (!has_rows) return DSC_OK;
         DSC_TRY(dsc_rows_run(&g->prefill, err));
         DSC_TRY(dsc_executor_wait(g->prefill.executor, err));
@@ -121,14 +121,14 @@ static dsc_status draw(generator *g, const slot *s, int64_t row, int64_t *drawn,
 }
 
 static dsc_status decode(generator *g, dsc_error *err) {
-    for (int64_t i = g->rank, own = 0; i < g->slot_count; i += g->ranks, own++) {
+    for (int64_t i = g->replica, own = 0; i < g->slot_count; i += g->replicas, own++) {
         const slot *s = &g->slots[i];
         if (s->is_busy) dsc_rows_set(&g->decode, own * g->stride, own, s->cached, token_at(g, s, s->cached));
         if (s->has_draft) dsc_rows_set(&g->decode, own * g->stride + 1, own, s->cached + 1, s->draft);
     }
     DSC_TRY(dsc_rows_run(&g->decode, err));
     for (int64_t i = 0; i < g->slot_count * MOST_DRAWN; i++) g->drawn[i] = DSC_NO_TOKEN;
-    for (int64_t i = g->rank, own = 0; i < g->slot_count; i += g->ranks, own++)
+    for (int64_t i = g->replica, own = 0; i < g->slot_count; i += g->replicas, own++)
         if (g->slots[i].is_busy) DSC_TRY(draw(g, &g->slots[i], own * g->stride, g->drawn + i * MOST_DRAWN, err));
     return dsc_world_maximum(g->world, "the new tokens", g->drawn, (size_t)g->slot_count * MOST_DRAWN, err);
 }
@@ -143,8 +143,8 @@ static dsc_ending ending_of(const generator *g, const slot *s, int32_t token) {
 /* A rejected draft stays in the cache, where the right token overwrites it. */
 static dsc_status append(generator *g, int64_t index, dsc_error *err) {
     slot *s = &g->slots[index];
-    const int64_t *drawn = g->drawn + index * MOST_DRAWN, own = index / g->ranks;
-    const bool is_own = index % g->ranks == g->rank;
+    const int64_t *drawn = g->drawn + index * MOST_DRAWN, own = index / g->replicas;
+    const bool is_own = index % g->replicas == g->replica;
     dsc_completion *completion = &g->result->completions[s->prompt];
     g->result->drafted += s->has_draft;
     g->result->accepted += drawn[1] != DSC_NO_TOKEN;
@@ -165,7 +165,7 @@ static dsc_status append(generator *g, int64_t index, dsc_error *err) {
 
 static dsc_status draft(generator *g, dsc_error *err) {
     DSC_TRY(dsc_rows_run(&g->draft, err));
-    for (int64_t i = g->rank, own = 0; i < g->slot_count; i += g->ranks, own++) {
+    for (int64_t i = g->replica, own = 0; i < g->slot_count; i += g->replicas, own++) {
         slot *s = &g->slots[i];
         if (!s->has_draft) continue;
         const int64_t last_row = own * g->stride + (g->drawn[i * MOST_DRAWN + 1] != DSC_NO_TOKEN);
@@ -194,7 +194,7 @@ static dsc_status read_manifest(generator *g, dsc_arena *scratch, dsc_executor *
     const dsc_program *program = dsc_executor_program(executor);
     for (const dsc_tensor *t = program->tensors.items; t < program->tensors.items + program->tensors.count; t++) {
         if (t->role != DSC_ROLE_CACHE || t->type.rank != 3) continue;
-        g->slot_count = t->type.dims[0] * g->ranks;
+        g->slot_count = t->type.dims[0] * g->replicas;
         g->context = t->type.dims[1];
     }
     DSC_TRY(dsc_rows_init(scratch, executor, DSC_PHASE_PREFILL, g->context, &g->prefill, err));
@@ -220,7 +220,7 @@ static dsc_status set_up(generator *g, dsc_arena *scratch, dsc_executor *executo
     g->candidates = DSC_NEW(scratch, dsc_candidate, vocab);
     if (!g->result->completions || !g->slots || !g->drawn || !g->logits || !g->chances || !g->candidates)
         return dsc_no_memory(err);
-    for (int64_t i = g->rank; g->draft.count && i < g->slot_count; i += g->ranks) {
+    for (int64_t i = g->replica; g->draft.count && i < g->slot_count; i += g->replicas) {
         g->slots[i].guessed = DSC_NEW(scratch, float, vocab);
         if (!g->slots[i].guessed) return dsc_no_memory(err);
     }
@@ -233,6 +233,7 @@ dsc_status dsc_generate_tokens(dsc_arena *arena, dsc_executor *executor, const d
                                const dsc_generate_options *options, dsc_generation *result, dsc_error *err) {
     dsc_arena scratch = {0};
     dsc_world *world = dsc_executor_world(executor);
+    const dsc_layout *layout = &dsc_executor_program(executor)->layout;
     *result = (dsc_generation){0};
     generator g = {arena,
                    options,
@@ -240,8 +241,8 @@ dsc_status dsc_generate_tokens(dsc_arena *arena, dsc_executor *executor, const d
                    count,
                    .result = result,
                    .world = world,
-                   .rank = dsc_world_rank(world),
-                   .ranks = dsc_world_size(world)};
+                   .replica = dsc_group_index(layout, DSC_GROUP_DP, dsc_world_rank(world)),
+                   .replicas = dsc_group_size(layout, DSC_GROUP_DP)};
     dsc_status status = set_up(&g, &scratch, executor, err);
     if (status == DSC_OK) status = run(&g, err);
     dsc_arena_release(&scratch);

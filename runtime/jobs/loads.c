@@ -20,8 +20,9 @@ static bool is_due(int64_t step) {
 
 static dsc_status read_own(dsc_executor *executor, const dsc_tensor *load, int64_t *counts, dsc_error *err) {
     const dsc_share share = dsc_executor_share(executor, load);
-    return share.is_owner ? dsc_executor_read(executor, load, share.first, share.count, counts + share.first, err)
-                          : DSC_OK;
+    if (!share.is_owner || !share.count) return DSC_OK;
+    const dsc_range own = dsc_share_segment(&share, 0);
+    return dsc_executor_read(executor, load, own.first, own.count, counts + own.first, err);
 }
 
 typedef struct {

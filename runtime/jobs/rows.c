@@ -32,11 +32,12 @@ dsc_status dsc_rows_init(dsc_arena *arena, dsc_executor *executor, dsc_phase pha
 }
 
 void dsc_rows_set(dsc_rows *rows, int64_t row, int64_t slot, int64_t position, int32_t id) {
-    const int64_t rank = dsc_world_rank(dsc_executor_world(rows->executor));
+    const int64_t replica = dsc_group_index(&dsc_executor_program(rows->executor)->layout, DSC_GROUP_DP,
+                                            dsc_world_rank(dsc_executor_world(rows->executor)));
     rows->values[DSC_ROW_ID][row] = id;
     rows->values[DSC_ROW_PLACE][row] = (int32_t)(slot * rows->context + position);
     rows->values[DSC_ROW_POSITION][row] = (int32_t)position;
-    rows->values[DSC_ROW_TURN][row] = (int32_t)((rank + slot + position) % rows->turns);
+    rows->values[DSC_ROW_TURN][row] = (int32_t)((replica + slot + position) % rows->turns);
 }
 
 dsc_status dsc_rows_run(dsc_rows *rows, dsc_error *err) {

@@ -4,9 +4,7 @@
 #include <string.h>
 
 bool dsc_joins_pipeline_ranks(const dsc_program *program, const dsc_instruction *transfer) {
-    const dsc_group group = transfer->group;
-    return program->layout.pp > 1 && (group == DSC_GROUP_ALL || group == DSC_GROUP_PIPELINE ||
-                                      group == DSC_GROUP_DATA_MIRRORED || group == DSC_GROUP_EXPERT_MIRRORED);
+    return program->layout.pp > 1 && (transfer->group & (DSC_GROUP_PIPELINE | DSC_GROUP_MIRROR));
 }
 
 double dsc_scenario_seconds(const dsc_scenario *scenario, const dsc_program *program,

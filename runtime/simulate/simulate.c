@@ -80,8 +80,7 @@ static bool is_between_two(const dsc_instruction *instruction) {
 static bool takes_part(const simulator *s, int64_t owner, const dsc_instruction *instruction, int64_t rank) {
     if (rank == owner || is_between_two(instruction)) return rank == owner || rank == instruction->peer;
     if (!dsc_joins_pipeline_ranks(s->ranks[owner].timeline->program, instruction)) return false;
-    return instruction->group == DSC_GROUP_ALL || instruction->group == DSC_GROUP_PIPELINE ||
-           rank == s->count - 1 - owner;
+    return (instruction->group & DSC_GROUP_PIPELINE) || rank == s->count - 1 - owner;
 }
 
 static transfer *head_of(const simulator *s, int64_t rank, dsc_stream which) {

@@ -49,7 +49,7 @@ void dsc_simulation_trace(const dsc_simulation *simulation, const dsc_kernel_nam
             spans += dsc_program_function(rank->program, rank->calls.items[c].function)->count;
     dsc_text_add(out, DSC_TRACE_OPENING);
     for (const dsc_rank_timeline *rank = simulation->ranks; rank < end; rank++)
-        print_rank(&(writer){rank, rank->program->rank * rank->program->layout.dp, kernel_names, out},
+        print_rank(&(writer){rank, dsc_first_rank(&rank->program->layout, rank->program->rank), kernel_names, out},
                    spans <= DSC_MOST_SPANS);
     dsc_text_add(out, DSC_TRACE_CLOSING);
 }

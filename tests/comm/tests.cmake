@@ -2,12 +2,17 @@ include(${CMAKE_CURRENT_LIST_DIR}/../stand_in/stand_in.cmake)
 
 add_executable(comm_ranks ${CMAKE_CURRENT_LIST_DIR}/ranks.c)
 target_link_libraries(comm_ranks PRIVATE dsc_runtime)
+add_executable(comm_mesh ${CMAKE_CURRENT_LIST_DIR}/mesh.c)
+target_link_libraries(comm_mesh PRIVATE dsc_runtime)
 
-set(programs RANKS=$<TARGET_FILE:comm_ranks> DSC=$<TARGET_FILE:dsc> CMAKE=${CMAKE_COMMAND})
-foreach(name instructions endings)
+set(programs RANKS=$<TARGET_FILE:comm_ranks> MESH=$<TARGET_FILE:comm_mesh> DSC=$<TARGET_FILE:dsc>
+             CMAKE=${CMAKE_COMMAND})
+foreach(name instructions mesh endings)
   dsc_test(NAME comm.${name} COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/${name}.sh LABELS comm ENVIRONMENT ${programs})
 endforeach()
 dsc_stand_in_test(NAME comm.nccl_instructions COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/instructions.sh LABELS comm
+                  ENVIRONMENT ${programs} DSC_TEST_TARGET=cuda)
+dsc_stand_in_test(NAME comm.nccl_mesh COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/mesh.sh LABELS comm
                   ENVIRONMENT ${programs} DSC_TEST_TARGET=cuda)
 dsc_stand_in_test(NAME comm.nccl_communicators COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/communicators.sh LABELS comm
                   ENVIRONMENT ${programs})

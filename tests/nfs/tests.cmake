@@ -6,10 +6,10 @@ foreach(target nfs_client nfs_naive_writer)
   target_compile_options(${target} PRIVATE -fno-sanitize=all -U_FORTIFY_SOURCE)
   target_link_options(${target} PRIVATE -fno-sanitize=all)
 endforeach()
-foreach(name model checkpoints)
+foreach(name model checkpoints shards)
   dsc_test(NAME nfs.${name} COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/${name}.sh LABELS nfs
     ENVIRONMENT DSC=$<TARGET_FILE:dsc> OMP_NUM_THREADS=1 NFS_CLIENT=$<TARGET_FILE:nfs_client>
-    NAIVE_WRITER=$<TARGET_FILE:nfs_naive_writer>)
+    NAIVE_WRITER=$<TARGET_FILE:nfs_naive_writer> MESH=$<TARGET_FILE:comm_mesh>)
 endforeach()
 dsc_test(NAME long.nfs_first_release COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/first_release.sh LABELS nfs long
   ENVIRONMENT DSC=$<TARGET_FILE:dsc> OMP_NUM_THREADS=1 NFS_CLIENT=$<TARGET_FILE:nfs_client>)

@@ -128,6 +128,13 @@ static void times_follow_the_cluster_file(void **state) {
     require(fabs(dsc_instruction_seconds(&conditions, &program, &exchange) - (7e6 / 40e9 + 3.7e-6)) < 1e-12);
     exchange.group = DSC_GROUP_NODE;
     require(fabs(dsc_instruction_seconds(&conditions, &program, &exchange) - (7e6 / 153e9 + 3.3e-6)) < 1e-12);
+
+    /* tp lies within a node, and two of cp's eight ranks do. */
+    const dsc_program split = {.layout = {.pp = 2, .dp = 2, .cp = 8, .tp = 4, .ep = 1, .node = 1}, .rank = 1};
+    dsc_instruction all_to_all = {DSC_ALL_TO_ALL, .group = DSC_GROUP_TP, .dtype = DSC_BF16, .count = 500000};
+    require(fabs(dsc_instruction_seconds(&conditions, &split, &all_to_all) - (3e6 / 153e9 + 3.3e-6)) < 1e-12);
+    all_to_all.group = DSC_GROUP_CP;
+    require(fabs(dsc_instruction_seconds(&conditions, &split, &all_to_all) - (6e6 / 40e9 + 3.7e-6)) < 1e-12);
 }
 
 int main(void) {

@@ -181,7 +181,7 @@ static void written_tensors_load_back(void **state) {
     const char *path = dsc_test_path(t, "saved");
     require_ok(t, dsc_executor_write_floats(from->executor, moment, 0, 3, (float[]){1, -2.5F, 3}, &t->err));
     dsc_portion all;
-    uint32_t crc;
+    uint32_t crc = 0;
     dsc_bytes file;
     require_ok(t, dsc_find_portion(&t->arena, from->executor, NULL, &all, &t->err));
     dsc_shared_file shared;

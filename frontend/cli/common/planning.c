@@ -1,5 +1,6 @@
 #include "frontend/cli/common/planning.h"
 
+#include "frontend/spec/layout.h"
 #include "frontend/spec/scalar.h"
 
 #include <inttypes.h>
@@ -16,9 +17,9 @@ dsc_status dsc_cli_assume(dsc_cli *cli, dsc_assumptions *assumptions) {
     if (!cluster->is_cpu && compile->comm_sms >= cluster->multiprocessors)
         return dsc_reject(cli->err, DSC_IN_FILE("--comm-sms"),
                           "it must leave some of the cluster's %" PRId64 " multiprocessors", cluster->multiprocessors);
-    const dsc_parallel_spec *parallel = &cli->spec.parallel;
-    if (!cluster->is_cpu && parallel->pp * parallel->dp > 1) {
-        dsc_cli_note(cli, "%s", dsc_note_comm_sms(compile->comm_sms, parallel->pp, parallel->ep).text);
+    const dsc_layout layout = dsc_spec_layout(&cli->spec, true);
+    if (!cluster->is_cpu && dsc_layout_ranks(&layout) > 1) {
+        dsc_cli_note(cli, "%s", dsc_note_comm_sms(compile->comm_sms, &layout).text);
         compile->comm_sms = dsc_round_comm_sms(compile->comm_sms);
     }
     DSC_TRY(dsc_cli_number(cli, DSC_FLAG_IMBALANCE, (dsc_key){.kind = DSC_KEY_REAL, .min = 1, .max = 4096},
@@ -26,7 +27,7 @@ dsc_status dsc_cli_assume(dsc_cli *cli, dsc_assumptions *assumptions) {
     if (!cli->flags[DSC_FLAG_FROM_PROFILE]) return DSC_OK;
     assumptions->profile = profile;
     return dsc_read_profile(cli->arena, cli->flags[DSC_FLAG_FROM_PROFILE],
-                            dsc_share_comm_sms(compile->comm_sms, parallel->pp, parallel->ep).taken, cluster, profile,
+                            dsc_share_comm_sms(compile->comm_sms, &layout).taken, cluster, profile,
                             cli->err);
 }
 

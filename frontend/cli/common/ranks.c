@@ -2,6 +2,7 @@
 
 #include "frontend/cli/common/agreement.h"
 #include "frontend/cli/common/data_paths.h"
+#include "frontend/spec/layout.h"
 #include "runtime/comm/agree.h"
 #include "runtime/comm/launch.h"
 #include "runtime/data/input.h"
@@ -11,7 +12,7 @@
 
 enum { SECONDS_TO_SHARE_AN_ERROR = 60 };
 
-static int64_t rank_count(const dsc_cli *cli) { return cli->spec.parallel.pp * cli->spec.parallel.dp; }
+static int64_t rank_count(const dsc_cli *cli) { return dsc_rank_count(&cli->spec.parallel); }
 
 static dsc_status check_rereadable(const dsc_cli *cli, const char *const *paths, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -20,17 +21,27 @@ static dsc_status check_rereadable(const dsc_cli *cli, const char *const *paths,
     return DSC_OK;
 }
 
-dsc_status dsc_cli_default_to_one_stage(dsc_cli *cli, int64_t ep) {
-    const char *name = cli->command->name, *ranks = dsc_arena_printf(cli->arena, "%" PRId64, ep);
+static const char *text_of(const dsc_cli *cli, int64_t number) {
+    return dsc_arena_printf(cli->arena, "%" PRId64, number);
+}
+
+dsc_status dsc_cli_default_to_one_stage(dsc_cli *cli) {
+    static const dsc_parallel_spec one_rank = {.cp = 1, .tp = 1, .ep = 1};
+    const dsc_parallel_spec *kept = cli->compiled ? &cli->compiled->parallel : &one_rank;
+    const char *name = cli->command->name;
     const dsc_override defaults[] = {
         {name, "parallel.pp", "1", false},
-        {name, "parallel.dp", cli->compiled ? ranks : "auto", false},
-        {name, "parallel.ep", ranks, false},
+        {name, "parallel.dp", cli->compiled ? text_of(cli, dsc_least_dp(kept)) : "auto", false},
+        {name, "parallel.cp", text_of(cli, kept->cp), false},
+        {name, "parallel.tp", text_of(cli, kept->tp), false},
+        {name, "parallel.ep", text_of(cli, kept->ep), false},
         {name, "compile.schedule", "1f1b", false},
     };
+    for (size_t i = 0; i < DSC_COUNT(defaults); i++)
+        if (!defaults[i].value) return dsc_no_memory(cli->err);
     const size_t count = DSC_COUNT(defaults) + cli->overrides.count;
     dsc_override *all = DSC_NEW(cli->arena, dsc_override, count);
-    if (!all || !ranks) return dsc_no_memory(cli->err);
+    if (!all) return dsc_no_memory(cli->err);
     for (size_t i = 0; i < count; i++)
         all[i] = i < DSC_COUNT(defaults) ? defaults[i] : cli->overrides.items[i - DSC_COUNT(defaults)];
     cli->overrides.items = all;

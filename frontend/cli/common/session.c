@@ -1,5 +1,6 @@
 #include "frontend/cli/common/session.h"
 
+#include "frontend/spec/layout.h"
 #include "ir/comm_sms.h"
 #include "runtime/autotune.h"
 #include "runtime/checkpoint/weights.h"
@@ -10,10 +11,11 @@
 #include <string.h>
 
 static void share_comm_sms(dsc_cli *cli) {
-    const int64_t requested = cli->spec.compile.comm_sms, pp = cli->spec.parallel.pp, ep = cli->spec.parallel.ep;
-    if (cli->target.kind != DSC_TARGET_CUDA || pp * cli->spec.parallel.dp == 1) return;
-    cli->target.comm_sms = (int)dsc_share_comm_sms(requested, pp, ep).taken;
-    dsc_cli_note(cli, "%s", dsc_note_comm_sms(requested, pp, ep).text);
+    const int64_t requested = cli->spec.compile.comm_sms;
+    const dsc_layout layout = dsc_spec_layout(&cli->spec, true);
+    if (cli->target.kind != DSC_TARGET_CUDA || dsc_layout_ranks(&layout) == 1) return;
+    cli->target.comm_sms = (int)dsc_share_comm_sms(requested, &layout).taken;
+    dsc_cli_note(cli, "%s", dsc_note_comm_sms(requested, &layout).text);
 }
 
 dsc_status dsc_cli_choose_target(dsc_cli *cli, bool to_run) {

@@ -99,7 +99,7 @@ static const struct {
     {"generate.stop_ids", SAMPLE | WRITE_CONFIG},
     {"generate.", SAMPLE},
     {"parallel.comm_timeout", RUN},
-    {"parallel.pp parallel.dp parallel.ep compile.schedule compile.order", RUN | INSPECT | ORDER},
+    {"parallel.pp parallel.dp parallel.cp parallel.tp parallel.ep compile.schedule compile.order", RUN | INSPECT | ORDER},
     {"compile.recompute compile.memory_price compile.wide_moments", LEARN | INSPECT},
     {"compile.absorb", SAMPLE | IR | OPT},
     {"compile.routed_headroom", LEARN | EVAL | INSPECT},
@@ -150,7 +150,7 @@ static bool lacks_command(const setting *s) { return !s->cli->flags[DSC_FLAG_REW
 static bool lacks_rules(const setting *s) { return !lacks_command(s) && !dsc_cli_sets(s->cli, "grpo.reward"); }
 static bool lacks_format_rule(const setting *s) { return lacks_rules(s) || !strstr(s->spec->grpo.reward, "format"); }
 static bool is_greedy(const setting *s) { return s->spec->generate.temperature == 0; }
-static bool has_one_rank(const setting *s) { return s->spec->parallel.pp * s->spec->parallel.dp == 1; }
+static bool has_one_rank(const setting *s) { return dsc_rank_count(&s->spec->parallel) == 1; }
 static bool has_local_experts(const setting *s) { return s->spec->parallel.ep == 1; }
 static bool is_fp32(const setting *s) {
     return !s->spec->compile.auto_precision && s->spec->compile.precision == DSC_PRECISION_FP32;
@@ -292,7 +292,7 @@ static const struct {
     {"generate.expert_slots", GENERATE, has_placement, "--placement sets the slots", false},
     {"generate. compile.absorb", COMPILE, never_generates, "--no-generate leaves generating out", true},
     /* The layout, the target and the passes. */
-    {"parallel.pp parallel.dp parallel.ep train.micro_batch compile.schedule compile.recompute compile.memory_price "
+    {"parallel.pp parallel.dp parallel.cp parallel.tp parallel.ep train.micro_batch compile.schedule compile.recompute compile.memory_price "
      "compile.stage_layers",
      TUNE, always, "tune searches for the best value, and does not keep to this one", true},
     {"parallel. compile. cluster train.global_batch", IR, runs_no_pass, "no pass runs without --after", true},

@@ -66,7 +66,7 @@ dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_
     DSC_TRY(dsc_run_passes(&plan->module, memory, &plan->options, err));
 
     if (dsc_layout_ranks(&options->layout) > 1)
-        plan->comm_sms = dsc_share_comm_sms(options->comm_sms, options->layout.pp, options->layout.ep);
+        plan->comm_sms = dsc_share_comm_sms(options->comm_sms, &options->layout);
     plan->target.comm_sms = (int)plan->comm_sms.taken;
     DSC_TRY(dsc_find_reserved(spec, assumptions->cluster, &plan->module, &plan->target, &plan->reserved, err));
     dsc_scenario scenario = {{assumptions->cluster, plan->comm_sms, assumptions->imbalance},

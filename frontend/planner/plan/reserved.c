@@ -21,17 +21,17 @@ typedef struct {
     bool is_used;
 } traffic;
 
-static void survey(const dsc_program *program, traffic *by_group) {
+static void survey(const dsc_program *program, const dsc_communicators *list, traffic *by_communicator) {
     for (size_t f = 0; f < dsc_program_function_count(program); f++) {
         const dsc_function *function = dsc_program_function(program, f);
         for (size_t i = 0; i < function->count; i++) {
             const dsc_instruction *item = &function->items[i];
             if (!dsc_is_transfer(item->kind)) continue;
-            traffic *t = &by_group[item->group];
+            traffic *t = &by_communicator[list->of[item->group]];
             t->is_used = true;
             if (item->kind == DSC_SEND || item->kind == DSC_RECEIVE)
                 t->has_peer[item->peer] = true;
-            else if (item->kind == DSC_EXCHANGE || item->kind == DSC_RETURN)
+            else if (dsc_is_all_to_all(item->kind))
                 t->has_all_to_all = true;
             else
                 t->has_ring = true;
@@ -43,11 +43,11 @@ static void survey(const dsc_program *program, traffic *by_group) {
 /* A send has buffers for each peer in the node, and one set that all the peers outside it share. */
 static int64_t channel_mib(const dsc_cluster *cluster, const dsc_program *program, dsc_group group, const traffic *t) {
     const dsc_layout *layout = &program->layout;
-    const int64_t near = dsc_members_in_node(cluster, program, group), node = cluster->ranks_per_node;
+    const int64_t near = dsc_members_in_node(cluster, program, group);
     int64_t near_peers = t->has_all_to_all ? near - 1 : 0;
     bool has_far_peers = t->has_all_to_all && near < dsc_group_size(layout, group);
     for (int64_t peer = 0; peer < layout->pp; peer++) {
-        const bool is_near = peer * layout->dp / node == program->rank * layout->dp / node;
+        const bool is_near = dsc_peer_is_in_node(cluster, program, peer);
         near_peers += t->has_peer[peer] && is_near;
         has_far_peers |= t->has_peer[peer] && !is_near;
     }
@@ -55,13 +55,13 @@ static int64_t channel_mib(const dsc_cluster *cluster, const dsc_program *progra
     return (near_peers + has_far_peers) * NVLINK_MIB + neighbours * (near > 1 ? NVLINK_MIB : NETWORK_MIB);
 }
 
-static int64_t nccl_bytes(const dsc_cluster *cluster, const dsc_program *program, const int64_t *channels) {
-    traffic by_group[DSC_GROUP_COUNT] = {0};
-    survey(program, by_group);
+static int64_t nccl_bytes(const dsc_cluster *cluster, const dsc_program *program, const dsc_communicators *list, const dsc_comm_sms *sms) {
+    traffic by_communicator[DSC_GROUP_COUNT] = {0};
+    survey(program, list, by_communicator);
     int64_t mib = 0;
     for (dsc_group group = 0; group < DSC_GROUP_COUNT; group++)
-        if (by_group[group].is_used && dsc_group_size(&program->layout, group) > 1)
-            mib += COMMUNICATOR_MIB + channels[group] * channel_mib(cluster, program, group, &by_group[group]);
+        if (by_communicator[group].is_used && dsc_group_size(&program->layout, group) > 1)
+            mib += COMMUNICATOR_MIB + dsc_communicator_channels(sms, list, group) * channel_mib(cluster, program, group, &by_communicator[group]);
     return mib << 20;
 }
 
@@ -70,12 +70,10 @@ dsc_status dsc_find_reserved(const dsc_spec *spec, const dsc_cluster *cluster, c
     *reserved = (dsc_reserved){0};
     if (!cluster->is_cpu && target->kind == DSC_TARGET_CUDA) {
         reserved->context = (int64_t)CONTEXT_MIB << 20;
-        const dsc_comm_sms sms = dsc_share_comm_sms(spec->compile.comm_sms, module->layout.pp, module->layout.ep);
-        int64_t channels[DSC_GROUP_COUNT];
-        for (dsc_group group = 0; group < DSC_GROUP_COUNT; group++)
-            channels[group] = dsc_group_channels(&sms, module->program, module->program_count, group);
+        const dsc_comm_sms sms = dsc_share_comm_sms(spec->compile.comm_sms, &module->layout);
+        const dsc_communicators list = dsc_list_communicators(module->program, module->program_count);
         for (size_t rank = 0; rank < module->program_count; rank++)
-            reserved->nccl = dsc_max(reserved->nccl, nccl_bytes(cluster, &module->program[rank], channels));
+            reserved->nccl = dsc_max(reserved->nccl, nccl_bytes(cluster, &module->program[rank], &list, &sms));
         DSC_TRY(dsc_max_scratch_bytes(&module->graph, target, &reserved->scratch, err));
     }
     reserved->total = dsc_max(reserved->context + reserved->nccl + reserved->scratch, cluster->reserved);

@@ -1,0 +1,18 @@
+/* The communicators that a run's programs need. Groups that have the same members and the same stream share one. */
+#ifndef DSC_IR_PROGRAM_COMMUNICATORS_H
+#define DSC_IR_PROGRAM_COMMUNICATORS_H
+
+#include "ir/program/program.h"
+
+/* A communicator goes by the lowest of the groups that share it. */
+typedef struct {
+    uint8_t of[DSC_GROUP_COUNT]; /* for each group that a transfer names */
+    /* By communicator. */
+    bool is_used[DSC_GROUP_COUNT];
+    bool moves_much[DSC_GROUP_COUNT]; /* it does more than sum a few numbers */
+} dsc_communicators;
+
+/* Give it every pipeline rank's program, so that all ranks get the same list. */
+dsc_communicators dsc_list_communicators(const dsc_program *programs, size_t count);
+
+#endif
