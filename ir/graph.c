@@ -1,5 +1,6 @@
 #include "ir/graph.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

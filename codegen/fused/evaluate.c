@@ -204,6 +204,10 @@ MEANING(dispatch) {
                         value.text);
 }
 
+static bool recall_value(dsc_evaluator *v, const dsc_node *node, const dsc_position *position, dsc_value *value) {
+    return dsc_code_recall(&v->code, dsc_value_key(v, node, position), value);
+}
+
 MEANING(concat_or_fold) {
     dsc_value value;
     (node->op == DSC_OP_CONCAT ? evaluate_concat : evaluate_fold)(v, node, (dsc_lanes){position, 1});
@@ -236,10 +240,6 @@ const char *dsc_value_key(dsc_evaluator *v, const dsc_node *node, const dsc_posi
 
 void dsc_remember_value(dsc_evaluator *v, const dsc_node *node, const dsc_position *position, dsc_value value) {
     dsc_code_remember(&v->code, dsc_value_key(v, node, position), value);
-}
-
-static bool recall_value(dsc_evaluator *v, const dsc_node *node, const dsc_position *position, dsc_value *value) {
-    return dsc_code_recall(&v->code, dsc_value_key(v, node, position), value);
 }
 
 /* If not, the kernel is too large, which is an error. */

@@ -5,6 +5,7 @@
 #include "frontend/spec/scalar.h"
 #include "frontend/spec/unsupported.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(sizeof(dsc_precision) == sizeof(int), "choices are stored as int");

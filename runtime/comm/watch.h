@@ -69,5 +69,7 @@ dsc_status dsc_watch(dsc_world *world, const char *operation, dsc_error *err);
 
 /* Tells every rank, unless there is a verdict already. */
 void dsc_announce(dsc_world *world, dsc_verdict verdict);
+/* Ends the communicators. If this rank has abandoned the others, gives them time to hear why. Accepts NULL. */
+void dsc_linger(dsc_world *world);
 
 #endif

@@ -248,3 +248,7 @@ dsc_status dsc_tokenize_files(const dsc_data_files *files, const dsc_block_optio
     dsc_arena_release(&r.arena);
     return status;
 }
+
+bool dsc_texts_need_ends(const dsc_data_files *files, const dsc_tokenizer *tokenizer) {
+    return files->count > 1 && tokenizer != &dsc_byte_tokenizer;
+}

@@ -10,8 +10,5 @@ dsc_status dsc_tokenize_files(const dsc_data_files *files, const dsc_block_optio
 
 /* The usual value of `ends_texts`: a lone text needs no separator, and as bytes, texts are simply joined. */
 bool dsc_texts_need_ends(const dsc_data_files *files, const dsc_tokenizer *tokenizer);
-/* `name` is a token, an id, or NULL for the usual one, which may be DSC_NO_TOKEN. The tokenizer may be NULL. */
-dsc_status dsc_choose_eos(const dsc_tokenizer *tokenizer, const char *name, int64_t vocab, int32_t *eos,
-                          dsc_error *err);
 
 #endif

@@ -8,10 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool dsc_texts_need_ends(const dsc_data_files *files, const dsc_tokenizer *tokenizer) {
-    return files->count > 1 && tokenizer != &dsc_byte_tokenizer;
-}
-
 dsc_status dsc_choose_eos(const dsc_tokenizer *tokenizer, const char *name, int64_t vocab, int32_t *eos,
                           dsc_error *err) {
     *eos = tokenizer ? dsc_find_marker(tokenizer, DSC_END_OF_DOCUMENT) : DSC_NO_TOKEN;
