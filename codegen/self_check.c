@@ -82,7 +82,7 @@ static void build_gemm(dsc_builder *b, const small_case *c) {
     }
     if (c->form.output == DSC_ADD_F32) {
         const dsc_type type = x->type.route ? DSC_SHAPE(EXPERTS, ROWS, c->n) : DSC_SHAPE(ROWS, c->n);
-        dsc_node *sums = dsc_state(b, "sums", "gradient", type);
+        dsc_node *sums = dsc_state(b, "sums", DSC_ROLE_GRADIENT, type);
         dsc_binary(b, DSC_OP_ACCUMULATE, sums, dsc_matmul(b, x, y, form));
         return;
     }
@@ -98,7 +98,8 @@ static void build_attention(dsc_builder *b, const small_case *c) {
     dsc_node *q = heads(b, "q", DSC_HOPPER_QK_DIM), *k = heads(b, "k", DSC_HOPPER_QK_DIM);
     dsc_node *v = heads(b, "v", DSC_HOPPER_V_DIM), *documents = NULL;
     if (c->documents) {
-        documents = dsc_input(b, "documents", DSC_TYPE(DSC_I32, SEQUENCES, SEQUENCE_TOKENS));
+        documents = dsc_set_purpose(b, dsc_input(b, "documents", DSC_TYPE(DSC_I32, SEQUENCES, SEQUENCE_TOKENS)),
+                                    DSC_PURPOSE_DOCUMENTS);
         documents = dsc_reshape(b, documents, DSC_SHAPE(q->type.dims[0]));
     }
     dsc_node *o = dsc_attention(b, q, k, v, documents, SEQUENCE_TOKENS, 0.25), *lse = dsc_result(b, o, 1);

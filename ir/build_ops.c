@@ -13,8 +13,13 @@ dsc_node *dsc_param(dsc_builder *b, const char *name, dsc_type type, double mean
                  .type = type);
 }
 
-dsc_node *dsc_state(dsc_builder *b, const char *name, const char *role, dsc_type type) {
-    return BUILD(DSC_OP_STATE, DSC_ATTRS({DSC_ATTR_NAME, .text = name}, {DSC_ATTR_ROLE, .text = role}), .type = type);
+dsc_node *dsc_state(dsc_builder *b, const char *name, dsc_role role, dsc_type type) {
+    return BUILD(DSC_OP_STATE, DSC_ATTRS({DSC_ATTR_NAME, .text = name}, {DSC_ATTR_ROLE, .integer = role}),
+                 .type = type);
+}
+
+dsc_node *dsc_set_purpose(dsc_builder *b, dsc_node *node, dsc_purpose purpose) {
+    return dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_PURPOSE, .integer = purpose});
 }
 
 dsc_node *dsc_filled(dsc_builder *b, dsc_type type, double value) {
@@ -137,12 +142,12 @@ dsc_node *dsc_one_hot(dsc_builder *b, dsc_node *indices, int64_t classes) {
 dsc_node *dsc_matmul(dsc_builder *b, dsc_node *x, dsc_node *y, dsc_matmul_form form) {
     return BUILD(x->type.route ? DSC_OP_GROUPED_MATMUL : DSC_OP_MATMUL, DSC_INPUTS(x, y),
                  DSC_ATTRS({DSC_ATTR_TA, .integer = form.ta}, {DSC_ATTR_TB, .integer = form.tb},
-                           {DSC_ATTR_LOWEST, .text = form.lowest}, {DSC_ATTR_WIDE, .integer = form.wide}));
+                           {DSC_ATTR_LOWEST, .integer = form.lowest}, {DSC_ATTR_WIDE, .integer = form.wide}));
 }
 
 dsc_node *dsc_picked_matmul(dsc_builder *b, dsc_node *x, dsc_node *stack, dsc_node *picks, dsc_matmul_form form) {
     return BUILD(DSC_OP_MATMUL, DSC_INPUTS(x, stack, picks),
-                 DSC_ATTRS({DSC_ATTR_TB, .integer = 1}, {DSC_ATTR_LOWEST, .text = form.lowest},
+                 DSC_ATTRS({DSC_ATTR_TB, .integer = 1}, {DSC_ATTR_LOWEST, .integer = form.lowest},
                            {DSC_ATTR_WIDE, .integer = form.wide}));
 }
 

@@ -4,7 +4,6 @@
 #include "ir/ops/rules.h"
 
 #include <math.h>
-#include <string.h>
 
 dsc_builder dsc_builder_start(dsc_graph *graph, dsc_error *err) {
     return (dsc_builder){
@@ -44,6 +43,7 @@ static bool is_default(const dsc_attr *attr) {
     switch (dsc_attr_kind_of(attr->key)) {
     case DSC_KIND_REAL: return attr->real == 0 && !signbit(attr->real);
     case DSC_KIND_TEXT: return !attr->text || !*attr->text;
+    case DSC_KIND_SHAPE: return !attr->shape;
     default: return attr->integer == 0;
     }
 }
@@ -58,6 +58,11 @@ static bool copy_attrs(dsc_arena *arena, const dsc_node_request *request, dsc_no
             if (request->attrs[i].key == key && !is_default(&request->attrs[i]))
                 attrs[node->attr_count++] = request->attrs[i];
     node->attrs = attrs;
+    for (dsc_attr *attr = attrs; attr < attrs + node->attr_count; attr++) {
+        if (dsc_attr_kind_of(attr->key) != DSC_KIND_SHAPE) continue;
+        attr->shape = dsc_arena_copy(arena, attr->shape, 1, sizeof *attr->shape);
+        if (!attr->shape) return false;
+    }
     return true;
 }
 
@@ -95,6 +100,19 @@ dsc_node *dsc_build_like(dsc_builder *b, const dsc_node *model, dsc_node *const 
     if (model->op == DSC_OP_RESULT) return dsc_result(b, inputs[0], (int)dsc_node_integer(model, DSC_ATTR_INDEX));
     return dsc_build(
         b, &(dsc_node_request){model->op, inputs, model->input_count, model->attrs, model->attr_count, model->type});
+}
+
+dsc_node *dsc_set_attr(dsc_builder *b, dsc_node *node, dsc_attr attr) {
+    if (b->status != DSC_OK) return &b->placeholder;
+    dsc_attr attrs[DSC_ATTR_COUNT] = {attr};
+    dsc_node_request request = {.attrs = attrs, .attr_count = 1};
+    for (size_t i = 0; i < node->attr_count; i++)
+        if (node->attrs[i].key != attr.key) attrs[request.attr_count++] = node->attrs[i];
+    node->attr_count = 0;
+    if (!copy_attrs(b->graph->arena, &request, node)) return dsc_builder_no_memory(b);
+    dsc_type type;
+    b->status = dsc_node_infer(node, &type, b->err);
+    return b->status == DSC_OK ? node : &b->placeholder;
 }
 
 dsc_node *dsc_result(dsc_builder *b, const dsc_node *node, int index) {

@@ -30,6 +30,9 @@ dsc_builder dsc_builder_start(dsc_graph *graph, dsc_error *err);
 dsc_node *dsc_build(dsc_builder *b, const dsc_node_request *request);
 /* A node like `model` on other inputs, at the builder's site. */
 dsc_node *dsc_build_like(dsc_builder *b, const dsc_node *model, dsc_node *const *inputs);
+/* Adds or replaces an attribute that has no bearing on the node's type, and gives the node. */
+dsc_node *dsc_set_attr(dsc_builder *b, dsc_node *node, dsc_attr attr);
+dsc_node *dsc_set_purpose(dsc_builder *b, dsc_node *node, dsc_purpose purpose);
 /* The `result` node of an op with several results, built with it. */
 dsc_node *dsc_result(dsc_builder *b, const dsc_node *node, int index);
 /* Text that lives as long as the graph. */
@@ -39,7 +42,7 @@ dsc_node *dsc_builder_no_memory(dsc_builder *b);
 
 dsc_node *dsc_input(dsc_builder *b, const char *name, dsc_type type);
 dsc_node *dsc_param(dsc_builder *b, const char *name, dsc_type type, double mean, double std);
-dsc_node *dsc_state(dsc_builder *b, const char *name, const char *role, dsc_type type);
+dsc_node *dsc_state(dsc_builder *b, const char *name, dsc_role role, dsc_type type);
 dsc_node *dsc_filled(dsc_builder *b, dsc_type type, double value);
 dsc_node *dsc_real(dsc_builder *b, double value);
 dsc_node *dsc_iota(dsc_builder *b, dsc_type type, int axis);
@@ -76,7 +79,7 @@ dsc_node *dsc_one_hot(dsc_builder *b, dsc_node *indices, int64_t classes);
 
 typedef struct {
     bool ta, tb, wide;
-    const char *lowest; /* NULL keeps the operands FP32 */
+    dsc_precision lowest; /* to which quantize may round the operands */
 } dsc_matmul_form;
 
 /* A grouped_matmul when x is ragged. */

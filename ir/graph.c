@@ -1,8 +1,6 @@
 #include "ir/graph.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 dsc_label dsc_node_label(const dsc_node *node) {
     dsc_label label;
@@ -38,24 +36,32 @@ const char *dsc_node_text(const dsc_node *node, dsc_attr_key key) {
     return attr ? attr->text : "";
 }
 
-dsc_group dsc_node_group(const dsc_node *node) {
-    const char *name = dsc_node_text(node, DSC_ATTR_GROUP);
-    dsc_group group = DSC_GROUP_SELF;
-    while (*name && group < DSC_GROUP_COUNT && strcmp(name, dsc_group_name(group)) != 0) group++;
-    return group;
+const dsc_type *dsc_node_shape(const dsc_node *node, dsc_attr_key key) {
+    const dsc_attr *attr = find_attr(node, key);
+    return attr ? attr->shape : NULL;
+}
+
+dsc_group dsc_node_group(const dsc_node *node) { return (dsc_group)dsc_node_integer(node, DSC_ATTR_GROUP); }
+dsc_precision dsc_node_lowest(const dsc_node *node) { return (dsc_precision)dsc_node_integer(node, DSC_ATTR_LOWEST); }
+
+dsc_role dsc_node_role(const dsc_node *node) {
+    switch (node->op) {
+    case DSC_OP_INPUT: return DSC_ROLE_INPUT;
+    case DSC_OP_PARAM: return DSC_ROLE_WEIGHT;
+    case DSC_OP_STATE: return (dsc_role)dsc_node_integer(node, DSC_ATTR_ROLE);
+    case DSC_OP_OUTPUT: return DSC_ROLE_OUTPUT;
+    default: return DSC_ROLE_COUNT;
+    }
+}
+
+dsc_type dsc_node_whole_type(const dsc_node *node) {
+    const dsc_type *whole = dsc_node_shape(node, DSC_ATTR_WHOLE);
+    return whole ? dsc_type_with_dtype(whole, node->type.dtype) : node->type;
 }
 
 int64_t dsc_node_layer(const dsc_node *node) {
-    static const char prefix[] = "layer";
-    if (strncmp(node->site.scope, prefix, strlen(prefix)) != 0) return -1;
-    const char *digits = node->site.scope + strlen(prefix);
-    const size_t count = strspn(digits, "0123456789");
-    return count && (!digits[count] || digits[count] == '.') ? strtoll(digits, NULL, 10) : -1;
-}
-
-bool dsc_is_second_micro_batch(const char *scope) {
-    const char *dot = strrchr(scope, '.');
-    return dot && !strcmp(dot, DSC_SECOND_MICRO_BATCH);
+    const dsc_model_block *block = &node->site.block;
+    return block->section == DSC_SECTION_LAYER || block->section == DSC_SECTION_MTP ? block->layer : -1;
 }
 
 bool dsc_node_is_window(const dsc_node *node, int64_t *offset) {

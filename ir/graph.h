@@ -5,17 +5,36 @@
 #include "ir/layout.h"
 #include "ir/op.h"
 #include "ir/phase.h"
+#include "ir/role.h"
 #include "ir/support/arena.h"
 
 /* Outside the phases that repeat, a node may belong to several stages. It runs on each rank that holds one of them. */
 enum { DSC_EVERY_STAGE = -1, DSC_END_STAGES = -2 };
 
+typedef enum {
+    DSC_SECTION_OTHER,       /* the head, the losses and the rest; in a pipeline, the last stage runs these */
+    DSC_SECTION_FIRST_STAGE, /* the embedding */
+    DSC_SECTION_LAYER,
+    DSC_SECTION_MTP, /* a multi-token prediction module, which is numbered as a layer after the main ones */
+} dsc_section;
+
+/* The part of the model that a node computes, such as a layer's attention or one chunk of the loss. */
+typedef struct {
+    /* Tells blocks apart; 0 for none. Autodiff finishes one block of the loss before it starts the next, and recompute
+     * saves what passes from one block to another. */
+    uint32_t id;
+    dsc_section section;
+    int32_t layer;   /* in the two sections that have layers */
+    int micro_batch; /* 0, or 1 for the second of the two that a generating phase may overlap */
+} dsc_model_block;
+
 /* Where a node belongs. Nodes derived from it inherit all of this. */
 typedef struct {
     dsc_phase phase;
-    const char *scope; /* such as "layer7.moe"; never NULL */
+    const char *scope; /* a label for people, such as "layer7.moe"; never NULL */
     dsc_loc loc;
     int64_t stage; /* of the pipeline */
+    dsc_model_block block;
 } dsc_site;
 
 struct dsc_node {
@@ -52,16 +71,16 @@ const char *dsc_node_name(const dsc_node *node); /* of its op */
 bool dsc_node_is(const dsc_node *node, unsigned any_of_flags);
 const dsc_op_rules *dsc_node_rules(const dsc_node *node);
 
-int64_t dsc_node_integer(const dsc_node *node, dsc_attr_key key); /* flags too */
+int64_t dsc_node_integer(const dsc_node *node, dsc_attr_key key); /* flags and enums too */
 double dsc_node_real(const dsc_node *node, dsc_attr_key key);
 const char *dsc_node_text(const dsc_node *node, dsc_attr_key key);
-dsc_group dsc_node_group(const dsc_node *node); /* DSC_GROUP_COUNT for a name that is none */
-/* N if the node's scope is "layerN" or starts "layerN."; else -1. */
-int64_t dsc_node_layer(const dsc_node *node);
-
-/* A generating phase may hold two micro-batches. The scopes of the second end with this. */
-#define DSC_SECOND_MICRO_BATCH ".b"
-bool dsc_is_second_micro_batch(const char *scope);
+const dsc_type *dsc_node_shape(const dsc_node *node, dsc_attr_key key); /* or NULL */
+dsc_group dsc_node_group(const dsc_node *node);
+dsc_precision dsc_node_lowest(const dsc_node *node);
+dsc_role dsc_node_role(const dsc_node *node); /* DSC_ROLE_COUNT unless it is named or an output */
+/* Of the tensor of which the node is this rank's part: its own type, unless it has the attribute `whole`. */
+dsc_type dsc_node_whole_type(const dsc_node *node);
+int64_t dsc_node_layer(const dsc_node *node); /* or -1 */
 
 /* Whether the node is a contiguous part of its input's memory; if so, where it starts in bytes. */
 bool dsc_node_is_window(const dsc_node *node, int64_t *offset);

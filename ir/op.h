@@ -2,6 +2,7 @@
 #ifndef DSC_IR_OP_H
 #define DSC_IR_OP_H
 
+#include "ir/precision.h"
 #include "ir/support/error.h"
 #include "ir/type.h"
 
@@ -34,7 +35,29 @@ typedef enum {
     DSC_ATTR_COUNT
 } dsc_attr_key;
 
-typedef enum { DSC_KIND_INTEGER, DSC_KIND_FLAG, DSC_KIND_REAL, DSC_KIND_TEXT } dsc_attr_kind;
+_Static_assert(DSC_ATTR_COUNT <= 32, "a set of attributes is a uint32_t");
+
+typedef enum {
+    DSC_KIND_INTEGER,
+    DSC_KIND_FLAG,
+    DSC_KIND_REAL,
+    DSC_KIND_TEXT,
+    DSC_KIND_SHAPE,
+    /* These are enums, and each has a dsc_enum. */
+    DSC_KIND_ROLE,
+    DSC_KIND_PURPOSE,
+    DSC_KIND_PRECISION,
+    DSC_KIND_GROUP,
+    DSC_KIND_PHASE,
+    DSC_KIND_COUNT
+} dsc_attr_kind;
+
+/* The values of an enum, from 0, as IR text spells them. */
+typedef struct {
+    const char *noun;
+    const char *(*name)(int value);
+    int count;
+} dsc_enum;
 
 typedef struct {
     dsc_attr_key key;
@@ -42,10 +65,26 @@ typedef struct {
         int64_t integer;
         double real;
         const char *text;
+        const dsc_type *shape; /* only its rank and dims count. The builder keeps a copy */
     };
 } dsc_attr;
 
 typedef struct dsc_builder dsc_builder;
+
+/* The number format in which an op reads an operand. Between the first two lie the dsc_scalings, which stand for FP8.
+ */
+typedef enum {
+    DSC_READ_AS_BF16 = DSC_UNSCALED,
+    DSC_READ_AS_TRAFFIC = DSC_SCALING_COUNT, /* FP8 in 1x128 blocks, with scales that survive another rounding */
+    DSC_READ_AS_IS,                          /* not rounded for this op, though its producer may have been */
+    DSC_READ_AS_DECLARED,                    /* widened back to its old type if its producer was rounded */
+} dsc_number_format;
+
+typedef struct {
+    dsc_precision precision;
+    bool wide_moments; /* Adam's moments stay FP32 */
+    unsigned wanted;   /* a bit for each dsc_number_format to which users round the node's result */
+} dsc_rounding_context;
 
 typedef struct {
     /* Checks the node and completes *type, which starts as the declared one. */
@@ -53,6 +92,13 @@ typedef struct {
     /* Builds the gradient of one input from the result's, or gives NULL when none flows. A pointwise rule may leave
      * it at the result's shape. Without a rule, a gradient that reaches the op is an error. */
     dsc_node *(*grad)(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input);
+    /* How an operand is rounded. Every op must say, so that none stays FP32 by oversight. An integer is never rounded,
+     * and neither is anything in an fp32 run. */
+    dsc_number_format (*rounding)(const dsc_node *node, size_t input, const dsc_rounding_context *context);
+    /* Whether the result is stored as BF16. Without a rule, its type follows from the operands. */
+    bool (*rounds_result)(const dsc_node *node, const dsc_rounding_context *context);
+    /* The result is quantized more than once. Scales that are powers of two then add no further error. */
+    bool pow2_scales;
     /* Whether row r of the result needs only row r of this input. Without a rule: no. */
     bool (*keeps_rows)(const dsc_node *node, size_t input);
     /* Further results, each read by a `result` node directly after this one. */
@@ -73,5 +119,6 @@ typedef struct {
 const dsc_op_info *dsc_op_lookup(dsc_op op);
 const char *dsc_attr_name(dsc_attr_key key);
 dsc_attr_kind dsc_attr_kind_of(dsc_attr_key key);
+const dsc_enum *dsc_kind_enum(dsc_attr_kind kind); /* NULL for a kind that is no enum */
 
 #endif

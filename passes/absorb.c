@@ -88,7 +88,7 @@ static dsc_node *project(dsc_rewrite *r, dsc_node *x, const projection *p, bool 
     b->site.phase = DSC_PHASE_SETUP;
     dsc_node *picks = dsc_reshape(b, dsc_iota(b, DSC_TYPE(DSC_I32, rows, heads), 1), DSC_SHAPE(rows * heads));
     b->site.phase = phase;
-    const dsc_matmul_form form = {.lowest = *dsc_node_text(p->product, DSC_ATTR_LOWEST) ? "bf16" : NULL};
+    const dsc_matmul_form form = {.lowest = dsc_node_lowest(p->product) ? DSC_PRECISION_BF16 : DSC_PRECISION_FP32};
     x = dsc_picked_matmul(b, dsc_reshape(b, x, DSC_SHAPE(rows * heads, x->type.dims[2])), stack, picks, form);
     return dsc_reshape(b, x, DSC_SHAPE(rows, heads, stack->type.dims[1]));
 }

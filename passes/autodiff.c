@@ -2,11 +2,9 @@
  * Needs:      the requests of one loss in one phase, which the loss reaches.
  * Guarantees: no request or detach is left. A contribution to an accumulate_grad is added as soon as it exists, so no
  *             weight's gradient is held twice. Work towards the loss that was written in the requests' own phase is put
- *             off, a scope at a time, until a gradient needs it; that keeps one chunk of logits alive, not all. */
+ *             off, a block at a time, until a gradient needs it; that keeps one chunk of logits alive, not all. */
 #include "ir/builder.h"
 #include "passes/passes.h"
-
-#include <string.h>
 
 typedef struct {
     bool wanted; /* some request's operand is this node or feeds it */
@@ -101,9 +99,9 @@ static void answer(derivation *d, const dsc_node *request) {
         accumulate(d, request, operand->grad);
 }
 
-/* A constant is not, so that a gradient can use it without calling up the rest of its scope. */
+/* A constant is not, so that a gradient can use it without calling up the rest of its block. */
 static bool is_put_off(const derivation *d, const dsc_node *node) {
-    return node->id < d->old_count && d->of[node->id].feeds_loss && *node->site.scope && node->input_count &&
+    return node->id < d->old_count && d->of[node->id].feeds_loss && node->site.block.id && node->input_count &&
            node->site.phase == d->first_request->site.phase && !dsc_node_is(node, DSC_EFFECT);
 }
 
@@ -113,21 +111,21 @@ typedef struct {
     dsc_node_list order, stack;
 } placement;
 
-/* Of the put-off nodes around `node` that share its scope, the first that has no place yet. */
-static dsc_node *first_unplaced_of_scope(const placement *p, dsc_node *node) {
+/* Of the put-off nodes around `node` that share its block, the first that has no place yet. */
+static dsc_node *first_unplaced_of_block(const placement *p, dsc_node *node) {
     dsc_node *first = node;
     for (size_t i = node->id; i-- > 0;) {
         dsc_node *earlier = p->d->graph->nodes.items[i];
-        if (strcmp(earlier->site.scope, node->site.scope) != 0) break;
+        if (earlier->site.block.id != node->site.block.id) break;
         if (is_put_off(p->d, earlier) && !p->placed[i]) first = earlier;
     }
     return first;
 }
 
-static dsc_node *next_of_scope(const placement *p, const dsc_node *node) {
+static dsc_node *next_of_block(const placement *p, const dsc_node *node) {
     for (size_t i = node->id + 1; i < p->d->old_count; i++) {
         dsc_node *later = p->d->graph->nodes.items[i];
-        if (strcmp(later->site.scope, node->site.scope) != 0) break;
+        if (later->site.block.id != node->site.block.id) break;
         if (is_put_off(p->d, later) && !p->placed[i]) return later;
     }
     return NULL;
@@ -142,7 +140,7 @@ static bool place(placement *p, dsc_node *root) {
         for (size_t k = 0; k < node->input_count && !next; k++)
             if (!p->placed[node->inputs[k]->id]) next = node->inputs[k];
         if (next) {
-            if (is_put_off(p->d, next)) next = first_unplaced_of_scope(p, next);
+            if (is_put_off(p->d, next)) next = first_unplaced_of_block(p, next);
         } else if (p->placed[node->id]) {
             p->stack.count--;
         } else {
@@ -150,7 +148,7 @@ static bool place(placement *p, dsc_node *root) {
                 p->placed[node->id + i] = true;
                 if (!DSC_PUSH(p->d->graph->arena, p->order, p->d->graph->nodes.items[node->id + i])) return false;
             }
-            if (is_put_off(p->d, node)) next = next_of_scope(p, node);
+            if (is_put_off(p->d, node)) next = next_of_block(p, node);
         }
         if (next && !DSC_PUSH(scratch, p->stack, next)) return false;
     }

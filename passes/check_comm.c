@@ -7,7 +7,6 @@
 #include "passes/passes.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 typedef struct {
     const dsc_instruction *instruction;
@@ -123,7 +122,7 @@ static bool meets(const rank_state *r, const rank_state *other) {
 
 static bool agree(const dsc_instruction *a, const dsc_instruction *b) {
     return (is_to_a_peer(a) || a->kind == b->kind) && a->count == b->count && a->dtype == b->dtype &&
-           !strcmp(a->scope ? a->scope : "", b->scope ? b->scope : "");
+           a->value == b->value;
 }
 
 /* The first rank that this one's next transfer still lacks, or -1. */

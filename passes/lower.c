@@ -11,9 +11,6 @@
 #include "passes/passes.h"
 #include "passes/schedule/routines.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { NOT_HERE = -1 };
 
 typedef struct {
@@ -79,34 +76,21 @@ static void make_room(lowering *l, dsc_operand operand, int64_t bytes) {
     *own = dsc_max(*own, operand.offset + bytes);
 }
 
-static dsc_role role_of(const dsc_node *node) {
-    if (node->op != DSC_OP_STATE)
-        return node->op == DSC_OP_INPUT ? DSC_ROLE_INPUT : node->op == DSC_OP_PARAM ? DSC_ROLE_WEIGHT : DSC_ROLE_OUTPUT;
-    dsc_role role = DSC_ROLE_GRADIENT;
-    while (role < DSC_ROLE_CACHE && strcmp(dsc_role_name(role), dsc_node_text(node, DSC_ATTR_ROLE)) != 0) role++;
-    return role;
-}
-
-static dsc_type whole_type(const dsc_node *node) {
-    const char *text = dsc_node_text(node, DSC_ATTR_WHOLE);
-    dsc_type type = *text ? DSC_SCALAR(node->type.dtype) : node->type;
-    for (char *end; *text && type.rank < DSC_MAX_RANK; text = end + (*end == ','))
-        type.dims[type.rank++] = strtoll(text, &end, 10);
-    return type;
-}
-
 static void add_tensor(lowering *l, const dsc_node *node) {
     dsc_program *program = l->program;
-    const char *name = dsc_node_text(node, DSC_ATTR_NAME);
+    /* A stack of experts that names no whole shape is the rank's own, and no part of a larger one. */
+    const bool is_own_stack = program->layout.ep > 1 && !dsc_node_shape(node, DSC_ATTR_WHOLE);
     dsc_tensor tensor = {
-        .name = name,
-        .role = role_of(node),
-        .phase = node->op == DSC_OP_OUTPUT ? node->site.phase : DSC_PHASE_SETUP,
-        .type = whole_type(node),
+        .name = dsc_node_text(node, DSC_ATTR_NAME),
+        .role = dsc_node_role(node),
+        .phase = node->op == DSC_OP_OUTPUT ? node->site.phase : (dsc_phase)dsc_node_integer(node, DSC_ATTR_BEFORE),
+        .type = dsc_node_whole_type(node),
         .mean = dsc_node_real(node, DSC_ATTR_VALUE),
         .std = dsc_node_real(node, DSC_ATTR_STD),
+        .purpose = (dsc_purpose)dsc_node_integer(node, DSC_ATTR_PURPOSE),
+        .layer = dsc_node_layer(node),
         .elsewhere = !is_here(program, node->site.stage),
-        .by_expert = program->layout.ep > 1 && *dsc_node_text(node, DSC_ATTR_WHOLE) && strchr(name, '*'),
+        .by_expert = dsc_node_integer(node, DSC_ATTR_BY_EXPERT) && !is_own_stack,
         .sharded = dsc_node_integer(node, DSC_ATTR_SHARDED),
         .replicas = dsc_node_group(node),
     };
@@ -173,8 +157,10 @@ static void add_pipeline_transfer(lowering *l, const dsc_node *node) {
     const dsc_program *program = l->program;
     const dsc_node *value = node->inputs[0];
     const int from = chunk_of(program, value->site.stage), to = chunk_of(program, node->site.stage);
-    const dsc_instruction transfer = {
-        .group = DSC_GROUP_PIPELINE, .count = dsc_type_bytes(&node->type), .scope = node->site.scope};
+    const dsc_instruction transfer = {.group = DSC_GROUP_PIPELINE,
+                                      .count = dsc_type_bytes(&node->type),
+                                      .scope = node->site.scope,
+                                      .value = node->id};
     const dsc_operand source = from == NOT_HERE ? (dsc_operand){0} : home_of(l, value, value);
     if (to != NOT_HERE) l->home[node->id] = add_buffer(l, transfer.count);
     const dsc_operand target = {.buffer = l->home[node->id]};
@@ -210,9 +196,13 @@ static void add_collective(lowering *l, const dsc_node *node) {
     const dsc_type *first = &node->inputs[0]->type;
     const bool moves_rows = node->op == DSC_OP_EXCHANGE || node->op == DSC_OP_RETURN;
     const char *name = dsc_node_text(dsc_node_origin(node->inputs[0]), DSC_ATTR_NAME);
-    dsc_instruction transfer = {kinds[node->op], .group = dsc_node_group(moves_rows ? node->inputs[1] : node),
-                                .dtype = moves_rows ? DSC_F32 : first->dtype, .count = dsc_type_elements(first),
-                                .scope = *name ? name : node->site.scope};
+    dsc_instruction transfer = {kinds[node->op],
+                                .group = dsc_node_group(moves_rows ? node->inputs[1] : node),
+                                .dtype = moves_rows ? DSC_F32 : first->dtype,
+                                .count = dsc_type_elements(first),
+                                .scope = *name ? name : node->site.scope,
+                                .value = node->id,
+                                .micro_batch = node->site.block.micro_batch};
     if (moves_rows) {
         transfer.count = dsc_type_bytes(first) / first->dims[0];
         transfer.usual_rows = (int64_t)dsc_padded_rows(node->inputs[1], 1);

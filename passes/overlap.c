@@ -145,8 +145,8 @@ static bool reorder(const dsc_program *program, dsc_function *function, const ds
         const dsc_instruction *instruction = &old.items[i];
         const dsc_region *region = instruction->kind == DSC_LAUNCH ? &regions->items[instruction->kernel - 1] : NULL;
         if (region && region->nodes[0]->site.phase > DSC_PHASE_FORWARD) chain = 1;
-        const char *scope = region ? region->nodes[region->node_count - 1]->site.scope : instruction->scope;
-        s.tasks[i].chain = chain || (scope && dsc_is_second_micro_batch(scope));
+        s.tasks[i].chain = chain || (region ? region->nodes[region->node_count - 1]->site.block.micro_batch
+                                            : instruction->micro_batch);
         dsc_work work;
         if (region && !dsc_region_work(region, 1, scratch, &work)) return false;
         s.tasks[i].seconds = region          ? dsc_work_seconds(conditions, &work)

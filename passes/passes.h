@@ -15,7 +15,7 @@ typedef struct {
     dsc_layout layout;
     const int64_t *ramp; /* other numbers of micro-batches than the layout's, which get orders too */
     size_t ramp_count;
-    int64_t layers;              /* scopes "layer0." and on, up to this many, are what partition shares out */
+    int64_t layers;              /* partition shares out this many layers; any later ones go to the last stage */
     const int64_t *stage_layers; /* for each stage; NULL cuts by cost */
     double routed_headroom;      /* routed buffers hold this many times an even share of the rows; 0 for any routing */
     const dsc_steps *orders;     /* a user's own, for each pipeline rank; NULL for the layout's schedule */

@@ -64,8 +64,7 @@ static dsc_node *rebuild(dsc_rewrite *r, const dsc_node *old, const bool *chosen
     dsc_node resized = *old;
     resized.type.dims[0] = shape.tokens * shape.choices;
     resized.type.route = NULL;
-    const dsc_matmul_form form = {.lowest = dsc_node_text(old, DSC_ATTR_LOWEST),
-                                  .wide = dsc_node_integer(old, DSC_ATTR_WIDE)};
+    const dsc_matmul_form form = {.lowest = dsc_node_lowest(old), .wide = dsc_node_integer(old, DSC_ATTR_WIDE)};
     switch (old->op) {
     case DSC_OP_ROUTE: return dsc_reshape(b, inputs.at[0], resized.type);
     case DSC_OP_DISPATCH: return repeat_rows(b, inputs.at[0], &shape);

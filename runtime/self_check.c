@@ -4,7 +4,6 @@
 #include "runtime/random.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Correct templates differ by their roundings to BF16, and stay several times below both limits. The second finds a
  * few wrong elements, which the first would average away. */
@@ -38,7 +37,7 @@ static float seeded_document(int64_t sequence, int64_t token) {
 static float seeded(const dsc_tensor *tensor, int64_t index) {
     const int64_t width = dsc_type_last_dim(&tensor->type), row = index / width, column = index % width;
     if (!dsc_dtype_is_integer(tensor->type.dtype)) return seeded_float(tensor, row, column, width);
-    return strcmp(tensor->name, "documents") ? seeded_choice(tensor, index) : seeded_document(row, column);
+    return tensor->purpose == DSC_PURPOSE_DOCUMENTS ? seeded_document(row, column) : seeded_choice(tensor, index);
 }
 
 /* Outputs are seeded too, so that an element that is never written shows. */

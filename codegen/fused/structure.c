@@ -30,8 +30,10 @@ static void add_node(const dsc_region *region, const dsc_node *node, dsc_text *o
                                                     : -1 - dsc_region_operand_of(region, input));
     }
     for (const dsc_attr *attr = node->attrs; attr && attr < node->attrs + node->attr_count; attr++) {
+        const dsc_attr_kind kind = dsc_attr_kind_of(attr->key);
         add(out, attr->key);
-        add(out, dsc_attr_kind_of(attr->key) == DSC_KIND_TEXT ? 0 : attr->integer); /* names are never in code */
+        /* Only numbers and flags are ever in code. */
+        add(out, kind == DSC_KIND_INTEGER || kind == DSC_KIND_FLAG || kind == DSC_KIND_REAL ? attr->integer : 0);
     }
 }
 

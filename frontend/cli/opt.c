@@ -27,14 +27,14 @@ static dsc_status read_module(const dsc_cli *cli, dsc_module *module) {
     return dsc_module_parse(cli->arena, path, text, module, cli->err);
 }
 
-/* With no spec, scopes tell. The first MTP module ends the layers that a pipeline shares out. */
+/* With no spec, the nodes tell. The first MTP module ends the layers that a pipeline shares out. */
 static int64_t count_layers(const dsc_graph *graph) {
     int64_t count = 0;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const dsc_node *node = graph->nodes.items[i];
         const int64_t layer = dsc_node_layer(node);
         if (layer < 0 || layer >= DSC_LAYER_LIMIT) continue;
-        if (strstr(node->site.scope, ".mtp")) return layer;
+        if (node->site.block.section == DSC_SECTION_MTP) return layer;
         if (layer >= count) count = layer + 1;
     }
     return count;

@@ -45,9 +45,9 @@ static dsc_status read_skip_batches(const dsc_cli *cli, int64_t *batches) {
     return dsc_cli_misuse(cli, "--skip-batches takes an integer from 0 to %d, not '%.64s'", MAX_SKIP_BATCHES, text);
 }
 
-static double scalar_at(const dsc_train_spec *train, const char *name, int64_t step, int64_t sequences) {
+static double scalar_at(const dsc_train_spec *train, dsc_purpose purpose, int64_t step, int64_t sequences) {
     double value = 0;
-    dsc_model_scalar(train, name, step, sequences, &value);
+    dsc_model_scalar(train, purpose, step, sequences, &value);
     return value;
 }
 
@@ -56,7 +56,8 @@ static int64_t sequences_in(const dsc_cli *cli, dsc_position done, int64_t batch
     if (cli->command->keys & DSC_FOR_GRPO) return batches * cli->spec.grpo.prompts;
     int64_t sequences = 0;
     for (int64_t i = 1; i <= batches; i++)
-        sequences += (int64_t)scalar_at(&cli->spec.train, "global_batch", done.step + i, done.sequences + sequences);
+        sequences +=
+            (int64_t)scalar_at(&cli->spec.train, DSC_PURPOSE_GLOBAL_BATCH, done.step + i, done.sequences + sequences);
     return sequences;
 }
 
@@ -126,8 +127,8 @@ void dsc_cli_warn_of_moved_rate(const dsc_cli *cli, const dsc_run *run) {
     /* In a warm-up the next step may be as before, while the decay is not. */
     const int64_t end = dsc_min(before.steps, now->steps), steps[] = {dsc_min(done.step + 1, end), end};
     for (size_t i = 0; i < DSC_COUNT(steps); i++) {
-        const double was = scalar_at(&before, "lr", steps[i], done.sequences);
-        const double is = scalar_at(now, "lr", steps[i], done.sequences);
+        const double was = scalar_at(&before, DSC_PURPOSE_LR, steps[i], done.sequences);
+        const double is = scalar_at(now, DSC_PURPOSE_LR, steps[i], done.sequences);
         if (was == is) continue;
         dsc_cli_note(cli,
                      "warning: --steps was %" PRId64 " and is now %" PRId64 ", which moves the learning rate at step "

@@ -102,9 +102,9 @@ dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list
     return DSC_OK;
 }
 
-static bool scalar(const void *train, const char *name, dsc_position done, double *value) {
-    if (strstr(name, "_correction")) done.step -= done.skipped_updates; /* Adam counts the updates that it has made */
-    return dsc_model_scalar(train, name, done.step + 1, done.sequences, value);
+static bool scalar(const void *train, dsc_purpose purpose, dsc_position done, double *value) {
+    if (dsc_purpose_counts_updates(purpose)) done.step -= done.skipped_updates;
+    return dsc_model_scalar(train, purpose, done.step + 1, done.sequences, value);
 }
 
 static bool is_older_checkpoint(const char *path, const char *run_folder, const char *newest) {

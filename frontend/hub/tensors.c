@@ -12,7 +12,7 @@ static bool *find_fp8_weights(dsc_arena *arena, const dsc_graph *graph) {
     bool *is_fp8 = DSC_NEW(arena, bool, graph->nodes.count);
     for (size_t i = 0; is_fp8 && i < graph->nodes.count; i++) {
         const dsc_node *node = graph->nodes.items[i];
-        if (!strcmp(dsc_node_text(node, DSC_ATTR_LOWEST), "fp8")) is_fp8[node->inputs[1]->id] = true;
+        if (dsc_node_lowest(node) == DSC_PRECISION_FP8) is_fp8[node->inputs[1]->id] = true;
     }
     return is_fp8;
 }
@@ -25,7 +25,8 @@ static dsc_element narrowest_element(const char *name, bool is_fp8) {
 
 static dsc_status add_weight(dsc_arena *arena, const dsc_node *param, bool is_fp8, dsc_model_tensors *tensors,
                              dsc_error *err) {
-    dsc_tensor weight = {dsc_node_text(param, DSC_ATTR_NAME), DSC_ROLE_WEIGHT, .type = param->type};
+    dsc_tensor weight = {dsc_node_text(param, DSC_ATTR_NAME), DSC_ROLE_WEIGHT, .type = param->type,
+                         .layer = dsc_node_layer(param), .by_expert = dsc_node_integer(param, DSC_ATTR_BY_EXPERT)};
     if (!DSC_PUSH(arena, tensors->manifest.tensors, weight)) return dsc_no_memory(err);
     dsc_pieces pieces;
     DSC_TRY(dsc_list_pieces(arena, &(dsc_program){.tensors = {&weight, 1, 1}}, NULL, &pieces, err));

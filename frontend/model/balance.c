@@ -24,9 +24,10 @@ static dsc_node *count_tokens(dsc_network *n, dsc_node *choices, int64_t experts
     return sum_by_group(n, dsc_mul(b, chosen, dsc_binary(b, DSC_OP_LT, dsc_real(b, 0), mask)), groups);
 }
 
-static dsc_node *tally(dsc_network *n, const char *name, int64_t layer, dsc_node *counts) {
+static dsc_node *tally(dsc_network *n, const char *name, dsc_purpose purpose, int64_t layer, dsc_node *counts) {
     const dsc_type type = DSC_TYPE(DSC_I64, dsc_type_last_dim(&counts->type));
-    dsc_node *state = dsc_declare_state(n, dsc_builder_text(n->b, "%s.%" PRId64, name, layer), "tally", type);
+    dsc_node *state = dsc_declare_state(n, dsc_builder_text(n->b, "%s.%" PRId64, name, layer), DSC_ROLE_TALLY, type);
+    dsc_set_purpose(n->b, state, purpose);
     return dsc_binary(n->b, DSC_OP_ACCUMULATE, state, dsc_reshape(n->b, counts, type));
 }
 
@@ -60,22 +61,22 @@ void dsc_measure_balance(dsc_network *n, const dsc_routing *routing, int64_t lay
     dsc_node *favoured = router->census ? dsc_reshape(b, router->census, DSC_SHAPE(1, experts))
                                         : count_tokens(n, dsc_topk(b, routing->scores, top_k), experts, groups);
     if (b->site.phase == DSC_PHASE_CENSUS) {
-        router->census = tally(n, "census", layer, favoured);
+        router->census = tally(n, "census", DSC_PURPOSE_NONE, layer, favoured);
         return;
     }
-    router->load = tally(n, "load", layer, count_tokens(n, routing->choices, experts, 1));
+    router->load = tally(n, "load", DSC_PURPOSE_LOAD, layer, count_tokens(n, routing->choices, experts, 1));
     n->imbalance = dsc_add(b, n->imbalance, balance_loss(n, routing, favoured));
 }
 
 void dsc_report_load(dsc_network *n, const dsc_router *router, int64_t layer) {
     dsc_builder *b = n->b;
-    dsc_enter(n, router->load->site.scope, router->load->site.loc);
+    dsc_reenter(n, router->load);
     dsc_output(b, dsc_builder_text(b, "total_load.%" PRId64, layer), router->load);
 }
 
 void dsc_update_bias(dsc_network *n, const dsc_router *router, dsc_node *speed) {
     dsc_builder *b = n->b;
-    dsc_enter(n, router->bias->site.scope, router->bias->site.loc);
+    dsc_reenter(n, router->bias);
     /* In integers, so that a load at the mean moves nothing. */
     dsc_node *total = dsc_sum(b, router->load, 0);
     dsc_node *experts = dsc_filled(b, DSC_SCALAR(DSC_I64), (double)router->load->type.dims[0]);

@@ -9,7 +9,7 @@ dsc_node *dsc_embed(dsc_network *n) {
 
 dsc_node *dsc_linear(dsc_network *n, const char *module, dsc_node *x, int64_t width) {
     dsc_node *weight = dsc_matrix_of(n, module, width, dsc_type_last_dim(&x->type));
-    return dsc_matmul(n->b, x, weight, (dsc_matmul_form){.tb = true, .lowest = "fp8"});
+    return dsc_matmul(n->b, x, weight, (dsc_matmul_form){.tb = true, .lowest = DSC_PRECISION_FP8});
 }
 
 dsc_node *dsc_rms_norm(dsc_network *n, const char *module, dsc_node *x, double epsilon) {

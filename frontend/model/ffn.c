@@ -19,7 +19,8 @@ static dsc_node *project(dsc_network *n, const char *module, const dsc_ffn_spec 
     if (!x->type.route) return dsc_linear(n, module, x, width);
     const int64_t from = dsc_type_last_dim(&x->type);
     dsc_node *weights = dsc_weight_of(n, module, DSC_SHAPE(slots_of(n, ffn), width, from), ffn->top_k * width * from);
-    return dsc_matmul(n->b, x, weights, (dsc_matmul_form){.tb = true, .lowest = "fp8"});
+    dsc_set_attr(n->b, weights, (dsc_attr){DSC_ATTR_BY_EXPERT, .integer = 1});
+    return dsc_matmul(n->b, x, weights, (dsc_matmul_form){.tb = true, .lowest = DSC_PRECISION_FP8});
 }
 
 static dsc_node *glu(dsc_network *n, const char *module, const dsc_ffn_spec *ffn, int64_t width, dsc_node *x,

@@ -8,17 +8,10 @@
 
 enum { TURNS = 64, MOST_MICRO_BATCHES = 2 };
 
-static dsc_node *declare_input(dsc_network *n, const char *name, dsc_type type) {
-    const dsc_site outer = dsc_begin_setup(n);
-    dsc_node *input = dsc_input(n->b, name, type);
-    n->b->site = outer;
-    return input;
-}
-
 dsc_node *dsc_cache_rows(dsc_network *n, int64_t layer, dsc_node *rows) {
     dsc_node **cache = &n->caches[layer];
     if (!*cache)
-        *cache = dsc_declare_state(n, dsc_builder_text(n->b, "cache.%" PRId64, layer), "cache",
+        *cache = dsc_declare_state(n, dsc_builder_text(n->b, "cache.%" PRId64, layer), DSC_ROLE_CACHE,
                                    DSC_SHAPE(n->sequences, n->seq_len, dsc_type_last_dim(&rows->type)));
     return *cache = dsc_build(n->b, &(dsc_node_request){DSC_OP_STORE, DSC_INPUTS(*cache, rows, n->cached->places)});
 }
@@ -29,25 +22,29 @@ dsc_node *dsc_placed(dsc_network *n, const char *experts_module, int64_t experts
         return dsc_builder_reject(n->b, "%" PRId64 " slots cannot hold %" PRId64 " experts", slots, experts);
     dsc_node **table = &n->routers[layer].placement;
     if (!*table)
-        *table = declare_input(n, dsc_child(n, "placement", experts_module), DSC_TYPE(DSC_I32, TURNS, experts));
+        *table = dsc_declare_input(n, dsc_child(n, "placement", experts_module), DSC_PURPOSE_PLACEMENT,
+                                   DSC_TYPE(DSC_I32, TURNS, experts));
     return dsc_binary(n->b, DSC_OP_TAKE, dsc_binary(n->b, DSC_OP_GATHER, *table, n->cached->turns), choices);
 }
 
 /* With experts on other ranks, one half of the rows computes while the other travels. */
 static int64_t micro_batches_of(const dsc_network *n) { return n->spec->parallel.ep > 1 ? MOST_MICRO_BATCHES : 1; }
 
-static dsc_node *row_input(dsc_network *n, const char *name, int64_t rows) {
-    return declare_input(n, dsc_child(n, dsc_phase_name(n->b->site.phase), name), DSC_TYPE(DSC_I32, rows));
+static dsc_node *row_input(dsc_network *n, dsc_purpose purpose, int64_t rows) {
+    const dsc_phase phase = n->b->site.phase;
+    const char *name = dsc_child(n, dsc_phase_name(phase), dsc_purpose_name(purpose));
+    dsc_node *input = dsc_declare_input(n, name, purpose, DSC_TYPE(DSC_I32, rows));
+    return dsc_set_attr(n->b, input, (dsc_attr){DSC_ATTR_BEFORE, .integer = phase});
 }
 
 static dsc_token_rows begin_phase(dsc_network *n, dsc_phase phase, int64_t rows) {
     dsc_token_rows all = {0};
     n->b->site.phase = phase;
     dsc_enter(n, "batch", n->spec->model.loc);
-    all.ids = row_input(n, "ids", rows);
-    all.places = row_input(n, "places", rows);
-    all.positions = row_input(n, "positions", rows);
-    if (n->spec->generate.expert_slots) all.turns = row_input(n, "turns", rows);
+    all.ids = row_input(n, DSC_PURPOSE_IDS, rows);
+    all.places = row_input(n, DSC_PURPOSE_PLACES, rows);
+    all.positions = row_input(n, DSC_PURPOSE_POSITIONS, rows);
+    if (n->spec->generate.expert_slots) all.turns = row_input(n, DSC_PURPOSE_TURNS, rows);
     return all;
 }
 
@@ -78,8 +75,8 @@ static dsc_node *run_rows(dsc_network *n, const dsc_token_rows *all, dsc_node *p
 }
 
 static void show_logits(dsc_network *n, dsc_node *state) {
-    dsc_output(n->b, dsc_child(n, dsc_phase_name(n->b->site.phase), "logits"),
-               dsc_cast(n->b, dsc_logits(n, state), DSC_F32));
+    const char *name = dsc_child(n, dsc_phase_name(n->b->site.phase), "logits");
+    dsc_set_purpose(n->b, dsc_output(n->b, name, dsc_cast(n->b, dsc_logits(n, state), DSC_F32)), DSC_PURPOSE_LOGITS);
 }
 
 static bool can_build(dsc_network *n) {
@@ -111,7 +108,7 @@ void dsc_build_generation(dsc_network *n) {
     dsc_token_rows all = begin_phase(n, DSC_PHASE_PREFILL, rows);
     dsc_node *state = run_rows(n, &all, NULL);
     if (drafts) {
-        all.ids = row_input(n, "next_ids", rows);
+        all.ids = row_input(n, DSC_PURPOSE_NEXT_IDS, rows);
         run_rows(n, &all, state);
     }
 
@@ -122,7 +119,7 @@ void dsc_build_generation(dsc_network *n) {
     if (!drafts) return;
 
     /* The MTP module needs the token that the host draws from those logits, so the state waits for it. */
-    dsc_node *kept = dsc_declare_state(n, "decoded", "cache", DSC_SHAPE(rows, n->spec->model.hidden));
+    dsc_node *kept = dsc_declare_state(n, "decoded", DSC_ROLE_CACHE, DSC_SHAPE(rows, n->spec->model.hidden));
     kept = dsc_binary(n->b, DSC_OP_ASSIGN, kept, state);
     all = begin_phase(n, DSC_PHASE_DRAFT, rows);
     show_logits(n, run_rows(n, &all, kept));

@@ -1,5 +1,5 @@
-/* The output head and its cross-entropy. Rows go a chunk at a time, each in a scope of its own, and autodiff finishes
- * one scope's gradient before it starts the next. So only one chunk's logits ever exist. */
+/* The output head and its cross-entropy. Rows go a chunk at a time, each in a block of its own, and autodiff finishes
+ * one block's gradient before it starts the next. So only one chunk's logits ever exist. */
 #include "frontend/model/network.h"
 
 #include "ir/support/numbers.h"
@@ -11,7 +11,7 @@ enum { FEWEST_CHUNKS = 2, MOST_CHUNKS = DSC_MAX_INPUTS, CHUNK_LOGITS = 1 << 27 }
 dsc_node *dsc_logits(dsc_network *n, dsc_node *state) {
     const char *module = n->spec->model.tie_embeddings ? "model.embed_tokens" : "lm_head";
     dsc_node *weight = dsc_matrix_of(n, module, n->spec->model.vocab, n->spec->model.hidden);
-    return dsc_matmul(n->b, state, weight, (dsc_matmul_form){.tb = true, .lowest = "bf16"});
+    return dsc_matmul(n->b, state, weight, (dsc_matmul_form){.tb = true, .lowest = DSC_PRECISION_BF16});
 }
 
 static int64_t chunk_rows(const dsc_network *n) {
@@ -49,7 +49,7 @@ dsc_node *dsc_cross_entropy(dsc_network *n, dsc_node *state) {
     }
     if (shows_log_probs) {
         dsc_node *all = dsc_concat(b, log_probs, (size_t)dsc_ceil_div(n->rows, stride), 0);
-        dsc_output(b, "log_probs", dsc_reshape(b, all, DSC_SHAPE(n->sequences, n->seq_len)));
+        dsc_output_for(n, DSC_PURPOSE_LOG_PROBS, dsc_reshape(b, all, DSC_SHAPE(n->sequences, n->seq_len)));
     }
     return sum;
 }

@@ -9,6 +9,8 @@ static const char *layer_module(dsc_network *n, int64_t layer) {
 
 static void enter_block(dsc_network *n, int64_t layer, const char *block, dsc_loc loc) {
     dsc_enter(n, dsc_builder_text(n->b, "layer%" PRId64 ".%s", layer, block), loc);
+    n->b->site.block.section = n->depth ? DSC_SECTION_MTP : DSC_SECTION_LAYER;
+    n->b->site.block.layer = (int32_t)layer;
 }
 
 static dsc_node *norm(dsc_network *n, const char *module, const char *name, dsc_node *x) {
@@ -32,6 +34,7 @@ static dsc_node *transformer_layer(dsc_network *n, const dsc_layer_spec *spec, i
 dsc_node *dsc_main_layers(dsc_network *n) {
     const dsc_model_spec *model = &n->spec->model;
     dsc_enter(n, "embedding", model->loc);
+    n->b->site.block.section = DSC_SECTION_FIRST_STAGE;
     dsc_node *state = dsc_embed(n);
     int64_t layer = 0;
     for (size_t i = 0; i < model->layers.count; i++)

@@ -22,14 +22,14 @@ static dsc_node *mean_loss(dsc_network *n, dsc_node *const *states, int64_t dept
     return dsc_div(n->b, sum, n->step_tokens);
 }
 
-static void report(dsc_network *n, const char *metric, dsc_node *part) {
+static void report(dsc_network *n, const char *metric, dsc_purpose purpose, dsc_node *part) {
     dsc_builder *b = n->b;
     dsc_enter(n, "metrics", n->spec->train.loc);
-    dsc_node *tally = dsc_declare_state(n, dsc_child(n, "sum", metric), "tally", DSC_SCALAR(DSC_F32));
+    dsc_node *tally = dsc_declare_state(n, dsc_child(n, "sum", metric), DSC_ROLE_TALLY, DSC_SCALAR(DSC_F32));
     dsc_node *sum = dsc_binary(b, DSC_OP_ACCUMULATE, tally, part);
     const dsc_phase phase = b->site.phase;
     b->site.phase = DSC_PHASE_REDUCE;
-    dsc_output(b, metric, sum);
+    dsc_set_purpose(b, dsc_output(b, metric, sum), purpose);
     b->site.phase = phase;
 }
 
@@ -51,15 +51,15 @@ static bool build_training(dsc_network *n) {
     n->policy = NULL;
     for (int64_t depth = 1; depth <= depths; depth++)
         mtp_loss = dsc_add(b, mtp_loss, dsc_scale(b, mean_loss(n, states, depth), 1.0 / (double)depths));
-    dsc_node *balance_loss = dsc_mul(b, n->imbalance, dsc_scalar_input(n, "balance_alpha"));
-    dsc_node *total = dsc_add(b, loss, dsc_mul(b, mtp_loss, dsc_scalar_input(n, "mtp_weight")));
+    dsc_node *balance_loss = dsc_mul(b, n->imbalance, dsc_scalar_input(n, DSC_PURPOSE_BALANCE_ALPHA));
+    dsc_node *total = dsc_add(b, loss, dsc_mul(b, mtp_loss, dsc_scalar_input(n, DSC_PURPOSE_MTP_WEIGHT)));
     total = dsc_add(b, total, balance_loss);
     dsc_node **gradients = dsc_request_gradients(n, total);
     if (!gradients) return false;
-    report(n, "loss", loss);
-    report(n, "mtp_loss", mtp_loss);
-    report(n, "balance_loss", balance_loss);
-    report(n, "total_loss", total);
+    report(n, "loss", DSC_PURPOSE_LOSS, loss);
+    report(n, "mtp_loss", DSC_PURPOSE_NONE, mtp_loss);
+    report(n, "balance_loss", DSC_PURPOSE_NONE, balance_loss);
+    report(n, "total_loss", DSC_PURPOSE_NONE, total);
     dsc_optimize(n, gradients);
     return true;
 }
@@ -69,24 +69,25 @@ static bool build_evaluation(dsc_network *n) {
     const int64_t depths = shows_logits ? n->spec->model.mtp.depth : 0;
     dsc_node **states = run_network(n, DSC_PHASE_FORWARD, depths);
     if (!states) return false;
-    report(n, "loss", mean_loss(n, states, 0));
+    report(n, "loss", DSC_PURPOSE_LOSS, mean_loss(n, states, 0));
     dsc_enter(n, "logits", n->spec->model.loc);
     for (n->depth = 0; shows_logits && n->depth <= depths; n->depth++) {
         const char *name = n->depth > 1 ? dsc_builder_text(n->b, "mtp_logits.%" PRId64, n->depth)
                            : n->depth   ? "mtp_logits"
                                         : "logits";
-        dsc_show_rows(n, name, dsc_logits(n, states[n->depth]));
+        dsc_node *logits = dsc_show_rows(n, name, dsc_logits(n, states[n->depth]));
+        if (!n->depth) dsc_set_purpose(n->b, logits, DSC_PURPOSE_LOGITS);
     }
     return true;
 }
 
 static bool build_on_batches(dsc_network *n) {
-    n->ids = dsc_input(n->b, "ids", DSC_TYPE(DSC_I32, n->sequences, n->seq_len + 1));
-    n->mask = dsc_input(n->b, "mask", DSC_SHAPE(n->sequences, n->seq_len));
+    n->ids = dsc_input_for(n, DSC_PURPOSE_IDS, DSC_TYPE(DSC_I32, n->sequences, n->seq_len + 1));
+    n->mask = dsc_input_for(n, DSC_PURPOSE_MASK, DSC_SHAPE(n->sequences, n->seq_len));
     if (n->spec->data.mask_documents)
-        n->documents = dsc_input(n->b, "documents", DSC_TYPE(DSC_I32, n->sequences, n->seq_len));
-    n->step_tokens = dsc_scalar_input(n, "tokens");
-    n->step_sequences = dsc_scalar_input(n, "sequences");
+        n->documents = dsc_input_for(n, DSC_PURPOSE_DOCUMENTS, DSC_TYPE(DSC_I32, n->sequences, n->seq_len));
+    n->step_tokens = dsc_scalar_input(n, DSC_PURPOSE_TOKENS);
+    n->step_sequences = dsc_scalar_input(n, DSC_PURPOSE_SEQUENCES);
     return n->job == DSC_JOB_TRAIN ? build_training(n) : build_evaluation(n);
 }
 
@@ -100,7 +101,8 @@ static dsc_status build(dsc_network *n, dsc_graph *graph, dsc_error *err) {
     for (size_t i = 0; i < model->layers.count; i++) n->main_layers += model->layers.items[i].repeat;
     n->routers = DSC_NEW(n->params.arena, dsc_router, (size_t)(n->main_layers + model->mtp.depth));
 
-    b.site = (dsc_site){DSC_PHASE_SETUP, "batch", .loc = n->spec->train.loc};
+    b.site.phase = DSC_PHASE_SETUP;
+    dsc_enter(n, "batch", n->spec->train.loc);
     if (n->routers && dsc_job_generates(n->job))
         dsc_build_generation(n);
     else if (!n->routers || !build_on_batches(n))

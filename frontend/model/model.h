@@ -1,4 +1,4 @@
-/* Builds the IR of a model from its spec.
+/* Builds the IR of a model from its spec. The host finds the inputs and outputs below by their purposes (ir/role.h).
  *
  * Inputs of every job:  ids i32[micro_batch, seq_len + 1], and mask f32[micro_batch, seq_len], which is 0 where the
  *                       target is padding; the scalars `tokens` (the sum of the step's masks) and `sequences` (those

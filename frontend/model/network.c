@@ -7,8 +7,15 @@
 
 void dsc_enter(dsc_network *n, const char *scope, dsc_loc loc) {
     const bool is_second = n->cached && n->cached->is_second;
-    n->b->site.scope = is_second ? dsc_builder_text(n->b, "%s" DSC_SECOND_MICRO_BATCH, scope) : scope;
+    n->b->site.scope = is_second ? dsc_builder_text(n->b, "%s.b", scope) : scope;
     n->b->site.loc = loc;
+    n->b->site.block = (dsc_model_block){++n->block_count, .micro_batch = is_second};
+}
+
+void dsc_reenter(dsc_network *n, const dsc_node *node) {
+    const dsc_phase phase = n->b->site.phase;
+    n->b->site = node->site;
+    n->b->site.phase = phase;
 }
 
 const char *dsc_child(dsc_network *n, const char *module, const char *name) {
@@ -21,14 +28,26 @@ dsc_site dsc_begin_setup(dsc_network *n) {
     return outer;
 }
 
-dsc_node *dsc_scalar_input(dsc_network *n, const char *name) {
+dsc_node *dsc_declare_input(dsc_network *n, const char *name, dsc_purpose purpose, dsc_type type) {
     const dsc_site outer = dsc_begin_setup(n);
-    dsc_node *input = dsc_input(n->b, name, DSC_SCALAR(DSC_F32));
+    dsc_node *input = dsc_set_purpose(n->b, dsc_input(n->b, name, type), purpose);
     n->b->site = outer;
     return input;
 }
 
-dsc_node *dsc_declare_state(dsc_network *n, const char *name, const char *role, dsc_type type) {
+dsc_node *dsc_input_for(dsc_network *n, dsc_purpose purpose, dsc_type type) {
+    return dsc_declare_input(n, dsc_purpose_name(purpose), purpose, type);
+}
+
+dsc_node *dsc_scalar_input(dsc_network *n, dsc_purpose purpose) {
+    return dsc_input_for(n, purpose, DSC_SCALAR(DSC_F32));
+}
+
+void dsc_output_for(dsc_network *n, dsc_purpose purpose, dsc_node *x) {
+    dsc_set_purpose(n->b, dsc_output(n->b, dsc_purpose_name(purpose), x), purpose);
+}
+
+dsc_node *dsc_declare_state(dsc_network *n, const char *name, dsc_role role, dsc_type type) {
     const dsc_site outer = dsc_begin_setup(n);
     dsc_node *state = dsc_state(n->b, name, role, type);
     n->b->site = outer;
@@ -79,7 +98,7 @@ dsc_node *dsc_is_no_padding(dsc_network *n, int64_t places) {
     return n->documents ? dsc_mul(n->b, mask, mask) : mask;
 }
 
-void dsc_show_rows(dsc_network *n, const char *name, dsc_node *x) {
+dsc_node *dsc_show_rows(dsc_network *n, const char *name, dsc_node *x) {
     dsc_node *by_sequence = dsc_reshape(n->b, x, DSC_SHAPE(n->sequences, n->seq_len, dsc_type_last_dim(&x->type)));
-    dsc_output(n->b, name, dsc_slice(n->b, by_sequence, 1, 0, n->seq_len - n->depth));
+    return dsc_output(n->b, name, dsc_slice(n->b, by_sequence, 1, 0, n->seq_len - n->depth));
 }

@@ -47,6 +47,7 @@ typedef struct {
     dsc_node *documents; /* NULL unless they are masked from one another */
     dsc_table params;    /* by name */
     DSC_LIST(dsc_weight) weights;
+    uint32_t block_count;
     dsc_router *routers;          /* by layer */
     int64_t depth;                /* of the MTP module being built, or 0 */
     dsc_node *imbalance;          /* the balance loss so far, without alpha */
@@ -56,12 +57,17 @@ typedef struct {
 } dsc_network;
 
 /* network.c. Names are those of Hugging Face checkpoints: `module` is a name up to ".weight". */
-void dsc_enter(dsc_network *n, const char *scope, dsc_loc loc);
+void dsc_enter(dsc_network *n, const char *scope, dsc_loc loc); /* starts a new block, in no layer */
+void dsc_reenter(dsc_network *n, const dsc_node *node);         /* goes on with that node's block, in this phase */
 const char *dsc_child(dsc_network *n, const char *module, const char *name);
 /* Inputs, parameters and state belong to no phase of a step. Gives the site to go back to. */
 dsc_site dsc_begin_setup(dsc_network *n);
-dsc_node *dsc_scalar_input(dsc_network *n, const char *name);
-dsc_node *dsc_declare_state(dsc_network *n, const char *name, const char *role, dsc_type type);
+dsc_node *dsc_declare_input(dsc_network *n, const char *name, dsc_purpose purpose, dsc_type type);
+/* These three name the tensor after its purpose. */
+dsc_node *dsc_input_for(dsc_network *n, dsc_purpose purpose, dsc_type type);
+dsc_node *dsc_scalar_input(dsc_network *n, dsc_purpose purpose);
+void dsc_output_for(dsc_network *n, dsc_purpose purpose, dsc_node *x);
+dsc_node *dsc_declare_state(dsc_network *n, const char *name, dsc_role role, dsc_type type);
 /* A module's weight; asking again gives the same one. A vector starts at 1 and anything else at random. */
 dsc_node *dsc_weight_of(dsc_network *n, const char *module, dsc_type type, int64_t active);
 dsc_node *dsc_matrix_of(dsc_network *n, const char *module, int64_t rows, int64_t columns);
@@ -72,7 +78,7 @@ dsc_node *dsc_mask_ahead(dsc_network *n, int64_t places);
 /* The same, but also 1 where that token is part of a prompt. */
 dsc_node *dsc_is_no_padding(dsc_network *n, int64_t places);
 /* Hands [rows, width] to the host as [sequences, positions, width], less the positions that this depth lacks. */
-void dsc_show_rows(dsc_network *n, const char *name, dsc_node *x);
+dsc_node *dsc_show_rows(dsc_network *n, const char *name, dsc_node *x);
 
 /* basic.c */
 dsc_node *dsc_embed(dsc_network *n);

@@ -3,15 +3,14 @@
 
 dsc_policy dsc_policy_inputs(dsc_network *n) {
     dsc_policy policy;
-    const dsc_site outer = dsc_begin_setup(n);
-    dsc_node **by_token[] = {&policy.advantages, &policy.weights, &policy.old, &policy.reference};
-    static const char *const names[] = {"advantages", "token_weights", "old_log_probs", "reference_log_probs"};
-    for (size_t i = 0; i < DSC_COUNT(names); i++)
-        *by_token[i] = dsc_input(n->b, names[i], DSC_SHAPE(n->sequences, n->seq_len));
-    n->b->site = outer;
-    policy.is_old = dsc_scalar_input(n, "is_old_policy");
-    policy.clip = dsc_scalar_input(n, "clip_epsilon");
-    policy.kl_weight = dsc_scalar_input(n, "kl_beta");
+    const dsc_type by_token = DSC_SHAPE(n->sequences, n->seq_len);
+    policy.advantages = dsc_input_for(n, DSC_PURPOSE_ADVANTAGES, by_token);
+    policy.weights = dsc_input_for(n, DSC_PURPOSE_TOKEN_WEIGHTS, by_token);
+    policy.old = dsc_input_for(n, DSC_PURPOSE_OLD_LOG_PROBS, by_token);
+    policy.reference = dsc_input_for(n, DSC_PURPOSE_REFERENCE_LOG_PROBS, by_token);
+    policy.is_old = dsc_scalar_input(n, DSC_PURPOSE_IS_OLD_POLICY);
+    policy.clip = dsc_scalar_input(n, DSC_PURPOSE_CLIP_EPSILON);
+    policy.kl_weight = dsc_scalar_input(n, DSC_PURPOSE_KL_BETA);
     return policy;
 }
 

@@ -42,11 +42,10 @@ static dsc_node *ascending(dsc_builder *b, dsc_node *indices) {
 static dsc_node *replayed(dsc_network *n, int64_t layer, dsc_node *choices) {
     dsc_builder *b = n->b;
     dsc_router *router = &n->routers[layer];
-    const dsc_site outer = dsc_begin_setup(n);
     if (!router->replay)
-        router->replay = dsc_input(b, dsc_builder_text(b, "replay.%" PRId64, layer),
-                                   DSC_TYPE(DSC_I32, n->sequences, n->seq_len, dsc_type_last_dim(&choices->type)));
-    b->site = outer;
+        router->replay =
+            dsc_declare_input(n, dsc_builder_text(b, "replay.%" PRId64, layer), DSC_PURPOSE_REPLAY,
+                              DSC_TYPE(DSC_I32, n->sequences, n->seq_len, dsc_type_last_dim(&choices->type)));
     dsc_node *given = dsc_reshape(b, router->replay, choices->type);
     return dsc_select(b, dsc_binary(b, DSC_OP_LT, given, dsc_real(b, 0)), choices, given);
 }
@@ -56,7 +55,8 @@ dsc_routing dsc_choose_experts(dsc_network *n, const char *module, const dsc_ffn
     dsc_builder *b = n->b;
     dsc_node *centroids = dsc_matrix_of(n, module, moe->experts, n->spec->model.hidden);
     x = dsc_unary(b, DSC_OP_NARROW, x); /* the scores stay FP32, but the input's gradient is rounded like any layer's */
-    dsc_node *affinity = dsc_matmul(b, x, centroids, (dsc_matmul_form){.tb = true, .wide = true, .lowest = "bf16"});
+    dsc_node *affinity =
+        dsc_matmul(b, x, centroids, (dsc_matmul_form){.tb = true, .wide = true, .lowest = DSC_PRECISION_BF16});
     const bool is_sigmoid = moe->router == DSC_ROUTER_SIGMOID;
     dsc_node *scores = is_sigmoid ? dsc_unary(b, DSC_OP_SIGMOID, affinity) : softmax(b, affinity);
     dsc_node *biased = is_sigmoid ? dsc_add(b, scores, bias_of(n, module, moe->experts, layer)) : scores;

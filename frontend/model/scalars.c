@@ -3,7 +3,6 @@
 #include "ir/support/numbers.h"
 
 #include <math.h>
-#include <string.h>
 
 static double learning_rate(const dsc_train_spec *train, int64_t step) {
     if (train->lr_schedule == DSC_LR_CONSTANT) return train->lr;
@@ -22,23 +21,24 @@ static double warmup_factor(const dsc_train_spec *train, int64_t step) {
     return (double)step / (double)train->warmup_steps;
 }
 
-bool dsc_model_scalar(const dsc_train_spec *train, const char *name, int64_t step, int64_t sequences, double *value) {
+bool dsc_model_scalar(const dsc_train_spec *train, dsc_purpose purpose, int64_t step, int64_t sequences,
+                      double *value) {
     const struct {
-        const char *name;
+        dsc_purpose purpose;
         double value;
         const dsc_piecewise *points;
     } scalars[] = {
-        {"global_batch", (double)train->global_batch, &train->piecewise.global_batch},
-        {"lr", learning_rate(train, step), &train->piecewise.lr},
-        {"beta1_correction", 1 / (1 - pow(train->beta1, (double)step)), NULL},
-        {"beta2_correction", 1 / (1 - pow(train->beta2, (double)step)), NULL},
-        {"balance_alpha", train->balance_alpha, &train->piecewise.balance_alpha},
-        {"bias_speed", train->bias_speed, &train->piecewise.bias_speed},
-        {"mtp_weight", train->mtp_weight, &train->piecewise.mtp_weight},
+        {DSC_PURPOSE_GLOBAL_BATCH, (double)train->global_batch, &train->piecewise.global_batch},
+        {DSC_PURPOSE_LR, learning_rate(train, step), &train->piecewise.lr},
+        {DSC_PURPOSE_BETA1_CORRECTION, 1 / (1 - pow(train->beta1, (double)step)), NULL},
+        {DSC_PURPOSE_BETA2_CORRECTION, 1 / (1 - pow(train->beta2, (double)step)), NULL},
+        {DSC_PURPOSE_BALANCE_ALPHA, train->balance_alpha, &train->piecewise.balance_alpha},
+        {DSC_PURPOSE_BIAS_SPEED, train->bias_speed, &train->piecewise.bias_speed},
+        {DSC_PURPOSE_MTP_WEIGHT, train->mtp_weight, &train->piecewise.mtp_weight},
     };
     const int64_t tokens = dsc_min(sequences, INT64_MAX / train->seq_len) * train->seq_len;
     for (size_t i = 0; i < DSC_COUNT(scalars); i++) {
-        if (strcmp(scalars[i].name, name) != 0) continue;
+        if (scalars[i].purpose != purpose) continue;
         const dsc_piecewise *points = scalars[i].points;
         *value = points && points->count ? dsc_piecewise_at(points, step, tokens) : scalars[i].value;
         if (points == &train->piecewise.lr) *value *= warmup_factor(train, step);

@@ -75,6 +75,13 @@ static dsc_status infer_attention_grad(const dsc_node *node, dsc_type *type, dsc
     return DSC_OK;
 }
 
+/* The log-sum-exp stays FP32. */
+static dsc_number_format attention_grad_rounding(const dsc_node *node, size_t input,
+                                                 const dsc_rounding_context *context) {
+    (void)node, (void)context;
+    return input == LSE ? DSC_READ_AS_IS : DSC_READ_AS_BF16;
+}
+
 static dsc_type operand_type(const dsc_node *node, int64_t index) { return node->inputs[index]->type; }
 
 static dsc_status infer_result(const dsc_node *node, dsc_type *type, dsc_error *err) {
@@ -85,8 +92,12 @@ static dsc_status infer_result(const dsc_node *node, dsc_type *type, dsc_error *
     return DSC_OK;
 }
 
-const dsc_op_rules dsc_rules_attention = {
-    .infer = infer_attention, .grad = attention_grad, .extra_results = 1, .extra_type = lse_type};
+const dsc_op_rules dsc_rules_attention = {.infer = infer_attention,
+                                          .grad = attention_grad,
+                                          .rounding = dsc_reads_bf16,
+                                          .pow2_scales = true,
+                                          .extra_results = 1,
+                                          .extra_type = lse_type};
 const dsc_op_rules dsc_rules_attention_grad = {
-    .infer = infer_attention_grad, .extra_results = 2, .extra_type = operand_type};
-const dsc_op_rules dsc_rules_result = {.infer = infer_result};
+    .infer = infer_attention_grad, .rounding = attention_grad_rounding, .extra_results = 2, .extra_type = operand_type};
+const dsc_op_rules dsc_rules_result = {.infer = infer_result, .rounding = dsc_rounds_nothing};

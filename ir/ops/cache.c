@@ -56,5 +56,5 @@ static dsc_status infer_attend(const dsc_node *node, dsc_type *type, dsc_error *
     return DSC_OK;
 }
 
-const dsc_op_rules dsc_rules_store = {.infer = infer_store};
-const dsc_op_rules dsc_rules_attend = {.infer = infer_attend};
+const dsc_op_rules dsc_rules_store = {.infer = infer_store, .rounding = dsc_rounds_as_its_state};
+const dsc_op_rules dsc_rules_attend = {.infer = infer_attend, .rounding = dsc_reads_bf16};

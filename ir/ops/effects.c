@@ -44,7 +44,7 @@ static dsc_status infer_refresh(const dsc_node *node, dsc_type *type, dsc_error 
 
 static dsc_status infer_output(const dsc_node *node, dsc_type *type, dsc_error *err) {
     *type = dsc_read_type(node->inputs[0]);
-    DSC_NEEDS(*dsc_node_text(node, DSC_ATTR_NAME), "a name");
+    DSC_TRY(dsc_check_named(node, type, err));
     DSC_NEEDS(!type->route, "a value that is not ragged");
     return DSC_OK;
 }
@@ -57,11 +57,15 @@ static dsc_status infer_grad(const dsc_node *node, dsc_type *type, dsc_error *er
     return node->op == DSC_OP_GRAD ? DSC_OK : check_update(node, x, type, err);
 }
 
-const dsc_op_rules dsc_rules_assign = {.infer = infer_update, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$1"};
+const dsc_op_rules dsc_rules_assign = {
+    .infer = infer_update, .rounding = dsc_rounds_as_its_state, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$1"};
 const dsc_op_rules dsc_rules_accumulate = {
-    .infer = infer_update, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0 + $1"};
-const dsc_op_rules dsc_rules_refresh = {.infer = infer_refresh};
-const dsc_op_rules dsc_rules_output = {
-    .infer = infer_output, .grad = dsc_grad_through, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0"};
-const dsc_op_rules dsc_rules_grad = {.infer = infer_grad};
-const dsc_op_rules dsc_rules_accumulate_grad = {.infer = infer_grad};
+    .infer = infer_update, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0 + $1"};
+const dsc_op_rules dsc_rules_refresh = {.infer = infer_refresh, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_output = {.infer = infer_output,
+                                       .grad = dsc_grad_through,
+                                       .rounding = dsc_rounds_nothing,
+                                       .keeps_rows = dsc_keeps_equal_rows,
+                                       .scalar = "$0"};
+const dsc_op_rules dsc_rules_grad = {.infer = infer_grad, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_accumulate_grad = {.infer = infer_grad, .rounding = dsc_rounds_nothing};

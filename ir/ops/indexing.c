@@ -50,6 +50,7 @@ static dsc_node *take_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, size_
     return dsc_reshape(b, dsc_sum(b, spread, from->rank - 1), *from);
 }
 
-const dsc_op_rules dsc_rules_gather = {.infer = infer_gather, .grad = gather_grad};
-const dsc_op_rules dsc_rules_scatter = {.infer = infer_scatter, .grad = scatter_grad};
-const dsc_op_rules dsc_rules_take = {.infer = infer_take, .grad = take_grad, .keeps_rows = dsc_keeps_equal_rows};
+const dsc_op_rules dsc_rules_gather = {.infer = infer_gather, .grad = gather_grad, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_scatter = {.infer = infer_scatter, .grad = scatter_grad, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_take = {
+    .infer = infer_take, .grad = take_grad, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows};

@@ -2,7 +2,6 @@
 #include "ir/ops/rules.h"
 
 #include <math.h>
-#include <string.h>
 
 static dsc_status infer_plain(const dsc_node *node, dsc_type *type, dsc_error *err) {
     DSC_NEEDS(!dsc_dtype_is_scaled(type->dtype) && !type->scaling && !type->route,
@@ -11,8 +10,9 @@ static dsc_status infer_plain(const dsc_node *node, dsc_type *type, dsc_error *e
 }
 
 static dsc_status infer_input(const dsc_node *node, dsc_type *type, dsc_error *err) {
-    DSC_NEEDS(dsc_node_group(node) != DSC_GROUP_COUNT, "a known group");
-    DSC_NEEDS(*dsc_node_text(node, DSC_ATTR_NAME), "a name");
+    const dsc_phase before = (dsc_phase)dsc_node_integer(node, DSC_ATTR_BEFORE);
+    DSC_NEEDS(before == DSC_PHASE_SETUP || dsc_phase_generates(before), "a generating phase for 'before'");
+    DSC_TRY(dsc_check_named(node, type, err));
     return infer_plain(node, type, err);
 }
 
@@ -24,8 +24,8 @@ static dsc_status infer_param(const dsc_node *node, dsc_type *type, dsc_error *e
 }
 
 static dsc_status infer_state(const dsc_node *node, dsc_type *type, dsc_error *err) {
-    const char *role = dsc_node_text(node, DSC_ATTR_ROLE);
-    DSC_NEEDS(!strcmp(role, "gradient") || !strcmp(role, "moment") || !strcmp(role, "tally") || !strcmp(role, "cache"),
+    const dsc_role role = dsc_node_role(node);
+    DSC_NEEDS(role == DSC_ROLE_GRADIENT || role == DSC_ROLE_MOMENT || role == DSC_ROLE_TALLY || role == DSC_ROLE_CACHE,
               "the role gradient, moment, tally or cache");
     return infer_input(node, type, err);
 }
@@ -44,8 +44,9 @@ static dsc_status infer_iota(const dsc_node *node, dsc_type *type, dsc_error *er
     return infer_plain(node, type, err);
 }
 
-const dsc_op_rules dsc_rules_input = {.infer = infer_input};
-const dsc_op_rules dsc_rules_param = {.infer = infer_param};
-const dsc_op_rules dsc_rules_state = {.infer = infer_state};
-const dsc_op_rules dsc_rules_const = {.infer = infer_const};
-const dsc_op_rules dsc_rules_iota = {.infer = infer_iota};
+const dsc_op_rules dsc_rules_input = {.infer = infer_input, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_param = {.infer = infer_param, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_state = {
+    .infer = infer_state, .rounding = dsc_rounds_nothing, .rounds_result = dsc_is_narrow_state};
+const dsc_op_rules dsc_rules_const = {.infer = infer_const, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_iota = {.infer = infer_iota, .rounding = dsc_rounds_nothing};

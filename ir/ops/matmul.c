@@ -2,8 +2,6 @@
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 
-#include <string.h>
-
 dsc_matmul_shape dsc_matmul_shape_of(const dsc_node *matmul) {
     const dsc_type *x = &matmul->inputs[0]->type, *y = &matmul->inputs[1]->type;
     const bool ta = dsc_node_integer(matmul, DSC_ATTR_TA), tb = dsc_node_integer(matmul, DSC_ATTR_TB);
@@ -26,8 +24,6 @@ dsc_matmul_shape dsc_matmul_shape_of(const dsc_node *matmul) {
 
 static dsc_status check_precision(const dsc_node *node, const dsc_matmul_shape *shape, dsc_error *err) {
     const dsc_type *x = &node->inputs[0]->type, *y = &node->inputs[1]->type;
-    const char *lowest = dsc_node_text(node, DSC_ATTR_LOWEST);
-    DSC_NEEDS(!*lowest || !strcmp(lowest, "bf16") || !strcmp(lowest, "fp8"), "lowest to be bf16 or fp8");
     DSC_NEEDS(dsc_is_float(node->inputs[0]) && x->dtype == y->dtype, "floats of one type");
     if (!x->scaling) return DSC_OK;
     DSC_NEEDS(x->scaling == (shape->ta ? DSC_128X1 : DSC_1X128) &&
@@ -65,7 +61,7 @@ static dsc_node *matmul_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, siz
     dsc_node *other = dsc_cast(b, node->inputs[1 - input], DSC_F32);
     dout = dsc_cast(b, dout, DSC_F32);
     dsc_matmul_form form = {
-        .lowest = dsc_node_text(node, DSC_ATTR_LOWEST),
+        .lowest = dsc_node_lowest(node),
         .wide = dsc_node_integer(node, DSC_ATTR_WIDE) || dsc_node_is_weight(node->inputs[input]),
     };
     /* With C = A B: dA = dC B' and dB = A' dC. A transposed operand takes the transposed product. */
@@ -80,5 +76,24 @@ static dsc_node *matmul_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, siz
     return dsc_matmul(b, dout_first ? dout : other, dout_first ? other : dout, form);
 }
 
-const dsc_op_rules dsc_rules_matmul = {.infer = infer_matmul, .grad = matmul_grad};
-const dsc_op_rules dsc_rules_grouped_matmul = {.infer = infer_matmul, .grad = matmul_grad};
+/* In FP8, scales cover 128 terms of the summed axis. A weight's also cover 128 of its other axis. */
+static dsc_number_format matmul_rounding(const dsc_node *node, size_t input, const dsc_rounding_context *context) {
+    const dsc_precision lowest = dsc_node_lowest(node);
+    const dsc_precision precision = lowest < context->precision ? lowest : context->precision;
+    if (precision == DSC_PRECISION_FP32 || node->inputs[input]->type.dtype != DSC_F32) return DSC_READ_AS_DECLARED;
+    if (precision == DSC_PRECISION_BF16) return DSC_READ_AS_BF16;
+    const bool ta = dsc_node_integer(node, DSC_ATTR_TA), tb = dsc_node_integer(node, DSC_ATTR_TB);
+    const dsc_scaling scaling = input == 0                            ? (ta ? DSC_128X1 : DSC_1X128)
+                                : dsc_node_is_weight(node->inputs[1]) ? (tb ? DSC_128X128 : DSC_128X128_T)
+                                                                      : (tb ? DSC_1X128 : DSC_128X1);
+    return (dsc_number_format)scaling;
+}
+
+static bool matmul_rounds_result(const dsc_node *node, const dsc_rounding_context *context) {
+    return matmul_rounding(node, 0, context) != DSC_READ_AS_DECLARED && !dsc_node_integer(node, DSC_ATTR_WIDE);
+}
+
+const dsc_op_rules dsc_rules_matmul = {
+    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result};
+const dsc_op_rules dsc_rules_grouped_matmul = {
+    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result};

@@ -105,8 +105,11 @@ GRAD(sin_grad) { return dsc_mul(b, dout, dsc_unary(b, DSC_OP_COS, OPERAND)); }
 GRAD(cos_grad) { return dsc_unary(b, DSC_OP_NEG, dsc_mul(b, dout, dsc_unary(b, DSC_OP_SIN, OPERAND))); }
 
 #define RULES(name, infer_rule, grad_rule, expression)                                                                 \
-    const dsc_op_rules dsc_rules_##name = {                                                                            \
-        .infer = (infer_rule), .grad = (grad_rule), .keeps_rows = dsc_keeps_equal_rows, .scalar = (expression)}
+    const dsc_op_rules dsc_rules_##name = {.infer = (infer_rule),                                                      \
+                                           .grad = (grad_rule),                                                        \
+                                           .rounding = dsc_rounds_nothing,                                             \
+                                           .keeps_rows = dsc_keeps_equal_rows,                                         \
+                                           .scalar = (expression)}
 
 RULES(add, infer_arithmetic, dsc_grad_through, "$0 + $1");
 RULES(sub, infer_arithmetic, sub_grad, "$0 - $1");

@@ -41,8 +41,15 @@ static dsc_status infer_topk(const dsc_node *node, dsc_type *type, dsc_error *er
     return DSC_OK;
 }
 
-const dsc_op_rules dsc_rules_sum = {
-    .infer = infer_reduction, .grad = sum_grad, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0 + $1"};
-const dsc_op_rules dsc_rules_amax = {
-    .infer = infer_reduction, .grad = amax_grad, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0 < $1 ? $1 : $0"};
-const dsc_op_rules dsc_rules_topk = {.infer = infer_topk, .keeps_rows = dsc_keeps_equal_rows};
+const dsc_op_rules dsc_rules_sum = {.infer = infer_reduction,
+                                    .grad = sum_grad,
+                                    .rounding = dsc_rounds_nothing,
+                                    .keeps_rows = dsc_keeps_equal_rows,
+                                    .scalar = "$0 + $1"};
+const dsc_op_rules dsc_rules_amax = {.infer = infer_reduction,
+                                     .grad = amax_grad,
+                                     .rounding = dsc_rounds_nothing,
+                                     .keeps_rows = dsc_keeps_equal_rows,
+                                     .scalar = "$0 < $1 ? $1 : $0"};
+const dsc_op_rules dsc_rules_topk = {
+    .infer = infer_topk, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows};

@@ -34,9 +34,16 @@ static dsc_status infer_quantize(const dsc_node *node, dsc_type *type, dsc_error
     return DSC_OK;
 }
 
-const dsc_op_rules dsc_rules_narrow = {
-    .infer = infer_narrow, .grad = narrow_grad, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0"};
+const dsc_op_rules dsc_rules_narrow = {.infer = infer_narrow,
+                                       .grad = narrow_grad,
+                                       .rounding = dsc_reads_bf16,
+                                       .keeps_rows = dsc_keeps_equal_rows,
+                                       .scalar = "$0"};
 /* The emitter rounds every value to its type. */
-const dsc_op_rules dsc_rules_cast = {
-    .infer = infer_cast, .grad = dsc_grad_through, .keeps_rows = dsc_keeps_equal_rows, .scalar = "$0"};
-const dsc_op_rules dsc_rules_quantize = {.infer = infer_quantize, .grad = dsc_grad_through};
+const dsc_op_rules dsc_rules_cast = {.infer = infer_cast,
+                                     .grad = dsc_grad_through,
+                                     .rounding = dsc_rounds_nothing,
+                                     .keeps_rows = dsc_keeps_equal_rows,
+                                     .scalar = "$0"};
+const dsc_op_rules dsc_rules_quantize = {
+    .infer = infer_quantize, .grad = dsc_grad_through, .rounding = dsc_rounds_nothing};

@@ -53,6 +53,13 @@ static dsc_node *dispatch_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, s
     return dsc_combine(b, dout, node->inputs[input]->type.rank == 3);
 }
 
+/* Rows travel as narrow as their users will read them. */
+static dsc_number_format dispatch_rounding(const dsc_node *node, size_t input, const dsc_rounding_context *context) {
+    (void)node, (void)input;
+    if (!context->wanted) return DSC_READ_AS_IS;
+    return context->wanted == 1U << DSC_READ_AS_BF16 ? DSC_READ_AS_BF16 : DSC_READ_AS_TRAFFIC;
+}
+
 static dsc_status infer_combine(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_type *from = &node->inputs[0]->type;
     DSC_NEEDS(dsc_is_float(node->inputs[0]) && from->rank == 2 && from->route == node->inputs[1] &&
@@ -70,6 +77,13 @@ static dsc_node *combine_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, si
     return dsc_binary(b, DSC_OP_DISPATCH, dout, node->inputs[1]);
 }
 
-const dsc_op_rules dsc_rules_route = {.infer = infer_route};
-const dsc_op_rules dsc_rules_dispatch = {.infer = infer_dispatch, .grad = dispatch_grad};
-const dsc_op_rules dsc_rules_combine = {.infer = infer_combine, .grad = combine_grad};
+/* What comes back for each choice is a gate's gradient, which stays FP32. */
+static dsc_number_format combine_rounding(const dsc_node *node, size_t input, const dsc_rounding_context *context) {
+    (void)input, (void)context;
+    return dsc_node_integer(node, DSC_ATTR_PER_CHOICE) ? DSC_READ_AS_IS : DSC_READ_AS_BF16;
+}
+
+const dsc_op_rules dsc_rules_route = {.infer = infer_route, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_dispatch = {
+    .infer = infer_dispatch, .grad = dispatch_grad, .rounding = dispatch_rounding, .pow2_scales = true};
+const dsc_op_rules dsc_rules_combine = {.infer = infer_combine, .grad = combine_grad, .rounding = combine_rounding};

@@ -18,16 +18,33 @@ void dsc_node_error(dsc_error *err, const dsc_node *node, const char *format, ..
     dsc_error_append(err, "%s %s", node->input_count ? ")" : "", cause);
 }
 
+static dsc_status check_attr(const dsc_node *node, const dsc_attr *attr, dsc_error *err) {
+    const char *name = dsc_attr_name(attr->key);
+    const dsc_attr_kind kind = dsc_attr_kind_of(attr->key);
+    const dsc_enum *values = dsc_kind_enum(kind);
+    DSC_NEEDS(dsc_op_lookup(node->op)->attributes >> attr->key & 1, "no attribute '%s'", name);
+    DSC_NEEDS(kind != DSC_KIND_REAL || !isnan(attr->real), "a number for '%s'", name);
+    DSC_NEEDS(kind != DSC_KIND_SHAPE || (dsc_type_fits(attr->shape) && !attr->shape->route),
+              "a shape of 1 to %" PRId64 " elements for '%s'", DSC_MAX_ELEMENTS, name);
+    DSC_NEEDS(!values || (attr->integer >= 0 && attr->integer < values->count), "a known %s", values->noun);
+    return DSC_OK;
+}
+
+dsc_status dsc_check_named(const dsc_node *node, const dsc_type *type, dsc_error *err) {
+    const dsc_purpose purpose = (dsc_purpose)dsc_node_integer(node, DSC_ATTR_PURPOSE);
+    DSC_NEEDS(*dsc_node_text(node, DSC_ATTR_NAME), "a name");
+    DSC_NEEDS(dsc_purpose_suits(purpose, dsc_node_role(node)), "a purpose that suits the role %s, not %s",
+              dsc_role_name(dsc_node_role(node)), dsc_purpose_name(purpose));
+    DSC_NEEDS(type->rank || !dsc_node_integer(node, DSC_ATTR_BY_EXPERT), "an axis of experts");
+    return DSC_OK;
+}
+
 dsc_status dsc_node_infer(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_op_info *op = dsc_op_lookup(node->op);
+    DSC_NEEDS(op->rules->rounding, "a rounding rule in ir/ops/");
     DSC_NEEDS(node->input_count >= op->fewest_inputs, "at least %zu operands", op->fewest_inputs);
     DSC_NEEDS(node->input_count <= op->most_inputs, "at most %zu operands", op->most_inputs);
-    for (size_t i = 0; i < node->attr_count; i++) {
-        const dsc_attr *attr = &node->attrs[i];
-        DSC_NEEDS(op->attributes >> attr->key & 1, "no attribute '%s'", dsc_attr_name(attr->key));
-        DSC_NEEDS(dsc_attr_kind_of(attr->key) != DSC_KIND_REAL || !isnan(attr->real), "a number for '%s'",
-                  dsc_attr_name(attr->key));
-    }
+    for (size_t i = 0; i < node->attr_count; i++) DSC_TRY(check_attr(node, &node->attrs[i], err));
     for (size_t k = 0; k < node->input_count; k++)
         DSC_NEEDS(!dsc_is_scaled_concat(node->inputs[k]) || dsc_template_takes_views(node, k),
                   "an operand in memory; only a matmul's first may be a concat that keeps its scales");
@@ -71,4 +88,24 @@ dsc_node *dsc_grad_none(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t i
 bool dsc_keeps_equal_rows(const dsc_node *node, size_t input) {
     const dsc_type *from = &node->inputs[input]->type;
     return from->rank == node->type.rank && from->rank >= 2 && from->dims[0] == node->type.dims[0];
+}
+
+dsc_number_format dsc_rounds_nothing(const dsc_node *node, size_t input, const dsc_rounding_context *context) {
+    (void)node, (void)input, (void)context;
+    return DSC_READ_AS_IS;
+}
+
+dsc_number_format dsc_reads_bf16(const dsc_node *node, size_t input, const dsc_rounding_context *context) {
+    (void)node, (void)input, (void)context;
+    return DSC_READ_AS_BF16;
+}
+
+bool dsc_is_narrow_state(const dsc_node *node, const dsc_rounding_context *context) {
+    const dsc_role role = dsc_node_role(dsc_node_origin(node));
+    return context->precision != DSC_PRECISION_FP32 && node->type.dtype == DSC_F32 &&
+           (role == DSC_ROLE_CACHE || (role == DSC_ROLE_MOMENT && !context->wide_moments));
+}
+
+dsc_number_format dsc_rounds_as_its_state(const dsc_node *node, size_t input, const dsc_rounding_context *context) {
+    return input == 1 && dsc_is_narrow_state(node, context) ? DSC_READ_AS_BF16 : DSC_READ_AS_IS;
 }

@@ -21,10 +21,18 @@ bool dsc_is_float(const dsc_node *node);
 bool dsc_is_dense(const dsc_node *node, int rank); /* neither ragged nor quantized */
 /* The axis attribute, if input 0 has that axis and it is not ragged. */
 dsc_status dsc_node_axis(const dsc_node *node, int *axis, dsc_error *err);
+/* The attributes that give a tensor of this type its entry in the manifest. */
+dsc_status dsc_check_named(const dsc_node *node, const dsc_type *type, dsc_error *err);
 
 /* Rules that several families use. */
 dsc_node *dsc_grad_through(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input);
 dsc_node *dsc_grad_none(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input);
 bool dsc_keeps_equal_rows(const dsc_node *node, size_t input); /* if the ranks and axis 0 agree */
+dsc_number_format dsc_rounds_nothing(const dsc_node *node, size_t input, const dsc_rounding_context *context);
+dsc_number_format dsc_reads_bf16(const dsc_node *node, size_t input, const dsc_rounding_context *context);
+/* Whether the node is a version of a state that the run keeps in BF16: a cache, or one of Adam's moments. */
+bool dsc_is_narrow_state(const dsc_node *node, const dsc_rounding_context *context);
+/* For an op that writes operand 1 to the state that is operand 0. */
+dsc_number_format dsc_rounds_as_its_state(const dsc_node *node, size_t input, const dsc_rounding_context *context);
 
 #endif

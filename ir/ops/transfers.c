@@ -3,7 +3,7 @@
 #include "ir/ops/shapes.h"
 
 static dsc_status check_group(const dsc_node *node, dsc_error *err) {
-    DSC_NEEDS(dsc_node_group(node) != DSC_GROUP_COUNT && dsc_node_group(node) != DSC_GROUP_SELF, "a group of ranks");
+    DSC_NEEDS(dsc_node_group(node) != DSC_GROUP_SELF, "a group of ranks");
     return DSC_OK;
 }
 
@@ -69,10 +69,10 @@ static dsc_status infer_return(const dsc_node *node, dsc_type *type, dsc_error *
     return infer_rerouted(node, node->inputs[2], type, err);
 }
 
-const dsc_op_rules dsc_rules_receive = {.infer = infer_receive};
-const dsc_op_rules dsc_rules_all_gather = {.infer = infer_all_gather};
-const dsc_op_rules dsc_rules_all_reduce = {.infer = infer_all_reduce};
-const dsc_op_rules dsc_rules_reduce_scatter = {.infer = infer_reduce_scatter};
-const dsc_op_rules dsc_rules_arrivals = {.infer = infer_arrivals};
-const dsc_op_rules dsc_rules_exchange = {.infer = infer_exchange};
-const dsc_op_rules dsc_rules_return = {.infer = infer_return};
+const dsc_op_rules dsc_rules_receive = {.infer = infer_receive, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_all_gather = {.infer = infer_all_gather, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_all_reduce = {.infer = infer_all_reduce, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_reduce_scatter = {.infer = infer_reduce_scatter, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_arrivals = {.infer = infer_arrivals, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_exchange = {.infer = infer_exchange, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_return = {.infer = infer_return, .rounding = dsc_rounds_nothing};

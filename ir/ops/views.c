@@ -123,10 +123,15 @@ static dsc_node *concat_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, siz
     return dsc_slice(b, dout, axis, start, node->inputs[input]->type.dims[axis]);
 }
 
-const dsc_op_rules dsc_rules_reshape = {.infer = infer_reshape, .grad = reshape_grad, .keeps_rows = reshape_keeps_rows};
-const dsc_op_rules dsc_rules_broadcast = {
-    .infer = infer_broadcast, .grad = broadcast_grad, .keeps_rows = dsc_keeps_equal_rows};
-const dsc_op_rules dsc_rules_slice = {.infer = infer_slice, .grad = slice_grad, .keeps_rows = keeps_rows_off_axis_0};
+const dsc_op_rules dsc_rules_reshape = {
+    .infer = infer_reshape, .grad = reshape_grad, .rounding = dsc_rounds_nothing, .keeps_rows = reshape_keeps_rows};
+const dsc_op_rules dsc_rules_broadcast = {.infer = infer_broadcast,
+                                          .grad = broadcast_grad,
+                                          .rounding = dsc_rounds_nothing,
+                                          .keeps_rows = dsc_keeps_equal_rows};
+const dsc_op_rules dsc_rules_slice = {
+    .infer = infer_slice, .grad = slice_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0};
 const dsc_op_rules dsc_rules_reverse = {
-    .infer = infer_reverse, .grad = reverse_grad, .keeps_rows = keeps_rows_off_axis_0};
-const dsc_op_rules dsc_rules_concat = {.infer = infer_concat, .grad = concat_grad, .keeps_rows = keeps_rows_off_axis_0};
+    .infer = infer_reverse, .grad = reverse_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0};
+const dsc_op_rules dsc_rules_concat = {
+    .infer = infer_concat, .grad = concat_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0};

@@ -4,12 +4,6 @@
 
 #include <string.h>
 
-const char *dsc_role_name(dsc_role role) {
-    static const char *const names[DSC_ROLE_COUNT] = {"input", "weight", "gradient", "moment",
-                                                      "tally", "cache",  "output"};
-    return names[role];
-}
-
 const char *dsc_instruction_name(dsc_instruction_kind kind) {
     static const char *const names[DSC_INSTRUCTION_KIND_COUNT] = {
         "launch",  "clear",    "copy",   "arrivals",   "wait",           "send",
@@ -37,7 +31,8 @@ int64_t dsc_shard_length(int64_t elements, int64_t replicas) {
 
 dsc_share dsc_tensor_share(const dsc_layout *layout, const dsc_tensor *tensor, int64_t rank) {
     if (tensor->elsewhere) return (dsc_share){0};
-    const int64_t parts = tensor->by_expert ? layout->ep : 1, elements = dsc_type_elements(&tensor->type) / parts;
+    const int64_t parts = tensor->by_expert ? dsc_max(layout->ep, 1) : 1;
+    const int64_t elements = dsc_type_elements(&tensor->type) / parts;
     const int64_t first = rank % parts * elements, index = dsc_group_index(layout, tensor->replicas, rank);
     if (!tensor->sharded) return (dsc_share){first, elements, index == 0};
     const int64_t length = dsc_shard_length(elements, dsc_group_size(layout, tensor->replicas));
@@ -48,6 +43,30 @@ dsc_share dsc_tensor_share(const dsc_layout *layout, const dsc_tensor *tensor, i
 const dsc_tensor *dsc_program_tensor(const dsc_program *program, const char *name) {
     for (size_t i = 0; i < program->tensors.count; i++)
         if (!strcmp(program->tensors.items[i].name, name)) return &program->tensors.items[i];
+    return NULL;
+}
+
+const dsc_tensor *dsc_tensor_for(const dsc_program *program, dsc_purpose purpose) {
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const dsc_tensor *tensor = &program->tensors.items[i];
+        if (tensor->purpose == purpose) return tensor;
+    }
+    return NULL;
+}
+
+const dsc_tensor *dsc_phase_tensor_for(const dsc_program *program, dsc_purpose purpose, dsc_phase phase) {
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const dsc_tensor *tensor = &program->tensors.items[i];
+        if (tensor->purpose == purpose && tensor->phase == phase) return tensor;
+    }
+    return NULL;
+}
+
+const dsc_tensor *dsc_layer_tensor_for(const dsc_program *program, dsc_purpose purpose, int64_t layer) {
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const dsc_tensor *tensor = &program->tensors.items[i];
+        if (tensor->purpose == purpose && tensor->layer == layer) return tensor;
+    }
     return NULL;
 }
 

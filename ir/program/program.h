@@ -4,6 +4,7 @@
 
 #include "ir/layout.h"
 #include "ir/phase.h"
+#include "ir/role.h"
 #include "ir/support/file.h"
 #include "ir/support/text.h"
 #include "ir/type.h"
@@ -22,32 +23,22 @@ typedef struct {
     uint32_t frame; /* counted from 1; 0 for none */
 } dsc_buffer;
 
-typedef enum {
-    DSC_ROLE_INPUT,    /* written by the host */
-    DSC_ROLE_WEIGHT,   /* loaded, or drawn from mean and std; saved. Always f32 */
-    DSC_ROLE_GRADIENT, /* starts each step at zero */
-    DSC_ROLE_MOMENT,   /* optimizer state: starts at zero, and is saved. f32 or bf16 */
-    DSC_ROLE_TALLY,    /* a sum over the step's micro-batches; cleared by prepare */
-    DSC_ROLE_CACHE,    /* starts at zero and lasts from call to call; never saved */
-    DSC_ROLE_OUTPUT,   /* read by the host after its phase */
-    DSC_ROLE_COUNT
-} dsc_role;
-
-/* A manifest entry: a buffer that the host knows by name, and that shares its memory with nothing. A '*' in the name
- * means that files hold each index of axis 0 as a tensor of its own, with the index in place of the '*'. */
+/* A manifest entry: a buffer that the host reads or writes, and that shares its memory with nothing. */
 typedef struct {
-    const char *name;
+    const char *name; /* in files, logs and messages */
     dsc_role role;
-    dsc_phase phase; /* in which an output is written */
+    dsc_phase phase; /* that writes an output, or the generating phase that reads an input */
     dsc_type type;   /* of the whole tensor; neither quantized nor ragged */
     uint32_t buffer;
     double mean, std;
+    dsc_purpose purpose;
+    int64_t layer; /* or -1 */
     /* Every rank's manifest lists the same tensors. These say what of one is here; see dsc_tensor_share. */
     bool elsewhere; /* none of it; there is no buffer */
-    bool by_expert; /* axis 0 is shared out among the ep ranks */
+    bool by_expert; /* axis 0 counts experts, which the ep ranks share out and files hold one by one */
     bool sharded;   /* what is left is cut into equal runs for the replicas; else each of them has it all */
     dsc_group replicas;
-    /* If set, what stands for the '*' at each index of axis 0. The host sets it; it is no part of a program's text. */
+    /* If set, the expert at each index of axis 0. The host sets it; it is no part of a program's text. */
     const int32_t *stored_as;
 } dsc_tensor;
 
@@ -104,6 +95,9 @@ typedef struct {
     int64_t count, peer;
     int64_t usual_rows; /* of an exchange or a return, with even routing and with padding. Only estimates read it */
     const char *scope;  /* names it in messages, traces and profiles; may be NULL */
+    /* Of a transfer or an arrivals. Only passes read these. */
+    uint32_t value;  /* equal on all ranks that take part, and so shows a transfer that meets the wrong partner */
+    int micro_batch; /* as in dsc_model_block */
 } dsc_instruction;
 
 typedef DSC_LIST(dsc_instruction) dsc_function;
@@ -172,8 +166,11 @@ const char *dsc_stream_name(dsc_stream stream);
 int64_t dsc_shard_length(int64_t elements, int64_t replicas);
 dsc_share dsc_tensor_share(const dsc_layout *layout, const dsc_tensor *tensor, int64_t rank);
 
-const char *dsc_role_name(dsc_role role);
-const dsc_tensor *dsc_program_tensor(const dsc_program *program, const char *name); /* or NULL */
+/* Each gives the first that matches, or NULL. */
+const dsc_tensor *dsc_program_tensor(const dsc_program *program, const char *name);
+const dsc_tensor *dsc_tensor_for(const dsc_program *program, dsc_purpose purpose);
+const dsc_tensor *dsc_phase_tensor_for(const dsc_program *program, dsc_purpose purpose, dsc_phase phase);
+const dsc_tensor *dsc_layer_tensor_for(const dsc_program *program, dsc_purpose purpose, int64_t layer);
 
 void dsc_program_print(const dsc_program *program, dsc_text *out);
 /* Reads and verifies what dsc_program_print wrote. */

@@ -21,7 +21,7 @@ static bool is_valid_tensor(const dsc_program *program, const dsc_tensor *tensor
     const dsc_layout *layout = &program->layout;
     const dsc_type *type = &tensor->type;
     if (!dsc_type_fits(type) || dsc_dtype_is_scaled(type->dtype) || type->scaling || type->route) return false;
-    if (tensor->by_expert && (!layout->pp || !type->rank || type->dims[0] % layout->ep)) return false;
+    if (tensor->by_expert && (!type->rank || (layout->pp && type->dims[0] % layout->ep))) return false;
     if (tensor->elsewhere) return true;
     const int64_t most = dsc_tensor_share(layout, tensor, 0).count * dsc_dtype_bytes(type->dtype);
     return tensor->buffer < program->buffers.count && !program->buffers.items[tensor->buffer].frame &&

@@ -2,6 +2,7 @@
 #include "ir/builder.h"
 #include "ir/module.h"
 #include "ir/text/scanner.h"
+#include "ir/text/version1.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 typedef struct {
     dsc_scanner s;
     dsc_builder b;
+    int64_t version;
     dsc_loc origin; /* what `scope ... at` gave; without it, nodes are located in the text itself */
     uint32_t kernel;
     bool opens_loop; /* the next node does */
@@ -18,24 +20,41 @@ typedef struct {
 static const char *op_name(int i) { return dsc_op_lookup((dsc_op)i)->name; }
 static const char *attr_name(int i) { return dsc_attr_name((dsc_attr_key)i); }
 
-static dsc_attr parse_attr(dsc_scanner *s) {
+static const dsc_type *parse_shape(parser *p, bool is_quoted) {
+    const dsc_type shape = is_quoted ? dsc_v1_scan_shape(&p->s) : dsc_scan_shape(&p->s);
+    const dsc_type *kept = dsc_arena_copy(p->s.arena, &shape, 1, sizeof shape);
+    if (!kept) dsc_scan_no_memory(&p->s);
+    return kept;
+}
+
+static dsc_attr parse_attr(parser *p) {
+    dsc_scanner *s = &p->s;
     dsc_attr attr = {.key = (dsc_attr_key)dsc_scan_choice(s, "attribute", attr_name, DSC_ATTR_COUNT), .integer = 1};
     const dsc_attr_kind kind = dsc_attr_kind_of(attr.key);
-    if (kind != DSC_KIND_FLAG) dsc_scan_expect(s, "=");
-    if (kind == DSC_KIND_INTEGER) attr.integer = dsc_scan_integer(s, -DSC_MAX_ELEMENTS, DSC_MAX_ELEMENTS);
-    if (kind == DSC_KIND_REAL) attr.real = dsc_scan_real(s);
-    if (kind == DSC_KIND_TEXT) attr.text = dsc_scan_string(s);
+    if (kind == DSC_KIND_FLAG) return attr;
+    dsc_scan_expect(s, "=");
+    const bool is_quoted = dsc_scan_sees(s, '"');
+    if (is_quoted && kind != DSC_KIND_TEXT && p->version > 1)
+        dsc_scan_reject(s, dsc_scan_loc(s), "'%s' takes no quotes after version 1", dsc_attr_name(attr.key));
+    switch (kind) {
+    case DSC_KIND_INTEGER: attr.integer = dsc_scan_integer(s, -DSC_MAX_ELEMENTS, DSC_MAX_ELEMENTS); break;
+    case DSC_KIND_REAL: attr.real = dsc_scan_real(s); break;
+    case DSC_KIND_TEXT: attr.text = dsc_scan_string(s); break;
+    case DSC_KIND_SHAPE: attr.shape = parse_shape(p, is_quoted); break;
+    default: attr.integer = is_quoted ? dsc_v1_scan_enum(s, kind) : dsc_scan_enum(s, kind);
+    }
     return attr;
 }
 
 /* An op that needs a name and is given none takes its label. */
-static size_t parse_attrs(dsc_scanner *s, dsc_op op, const char *label, dsc_attr attrs[DSC_ATTR_COUNT]) {
+static size_t parse_attrs(parser *p, dsc_op op, const char *label, dsc_attr attrs[DSC_ATTR_COUNT]) {
+    dsc_scanner *s = &p->s;
     size_t count = 0;
     uint32_t given = 0;
     if (dsc_scan_accept(s, "{") && !dsc_scan_accept(s, "}")) {
         do {
             const dsc_loc loc = dsc_scan_loc(s);
-            const dsc_attr attr = parse_attr(s);
+            const dsc_attr attr = parse_attr(p);
             if (given >> attr.key & 1)
                 dsc_scan_reject(s, loc, "'%s' is given twice", dsc_attr_name(attr.key));
             else
@@ -100,7 +119,7 @@ static dsc_status parse_node(parser *p) {
     dsc_attr attrs[DSC_ATTR_COUNT];
     dsc_node_request request = {(dsc_op)dsc_scan_choice(s, "op", op_name, DSC_OP_COUNT), inputs, .attrs = attrs};
     request.input_count = parse_inputs(s, inputs);
-    request.attr_count = parse_attrs(s, request.op, label, attrs);
+    request.attr_count = parse_attrs(p, request.op, label, attrs);
     const bool is_declared = dsc_scan_accept(s, ":");
     if (is_declared) request.type = dsc_scan_type(s);
     dsc_scan_line_end(s);
@@ -118,8 +137,26 @@ static dsc_status parse_node(parser *p) {
     return DSC_OK;
 }
 
+static dsc_model_block parse_block(parser *p) {
+    dsc_scanner *s = &p->s;
+    const dsc_loc loc = dsc_scan_loc(s);
+    dsc_model_block block = {0};
+    if (dsc_scan_accept(s, "block")) block.id = (uint32_t)dsc_scan_integer(s, 1, UINT32_MAX);
+    if (dsc_scan_accept(s, "first_stage")) {
+        block.section = DSC_SECTION_FIRST_STAGE;
+    } else if (dsc_scan_accept(s, "layer")) {
+        block.layer = (int32_t)dsc_scan_integer(s, 0, INT32_MAX);
+        block.section = dsc_scan_accept(s, "mtp") ? DSC_SECTION_MTP : DSC_SECTION_LAYER;
+    }
+    if (dsc_scan_accept(s, "micro_batch")) block.micro_batch = (int)dsc_scan_integer(s, 0, 1);
+    if (p->version == 1 && dsc_scan_loc(s).column != loc.column)
+        dsc_scan_reject(s, loc, "a scope has fields only if the text starts with 'version %d'", DSC_IR_VERSION);
+    return block;
+}
+
 static void parse_scope(parser *p) {
     p->b.site.scope = dsc_scan_string(&p->s);
+    p->b.site.block = parse_block(p);
     p->origin = DSC_NOWHERE;
     if (!dsc_scan_accept(&p->s, "at")) return;
     p->origin.file = dsc_scan_string(&p->s);
@@ -129,14 +166,15 @@ static void parse_scope(parser *p) {
     p->origin.column = (uint32_t)dsc_scan_integer(&p->s, 0, UINT32_MAX);
 }
 
-static void parse_version(dsc_scanner *s) {
-    if (!dsc_scan_statement(s) || !dsc_scan_accept(s, "version")) return;
+static int64_t parse_version(dsc_scanner *s) {
+    if (!dsc_scan_statement(s) || !dsc_scan_accept(s, "version")) return 1;
     const dsc_loc loc = dsc_scan_loc(s);
     const int64_t version = dsc_scan_integer(s, 1, INT32_MAX);
     if (version > DSC_IR_VERSION)
         dsc_scan_reject(s, loc, "this IR is version %" PRId64 ", and this dsc reads version %d", version,
                         DSC_IR_VERSION);
     dsc_scan_line_end(s);
+    return version;
 }
 
 static dsc_status parse_programs(dsc_scanner *s, dsc_module *module) {
@@ -184,9 +222,10 @@ static dsc_status parse_statement(parser *p, dsc_module *module) {
 dsc_status dsc_module_parse(dsc_arena *arena, const char *file, dsc_bytes text, dsc_module *module, dsc_error *err) {
     *module = (dsc_module){.graph.arena = arena};
     parser p = {.s = dsc_scanner_start(arena, file, text, err), .b = dsc_builder_start(&module->graph, err)};
-    parse_version(&p.s);
+    p.version = parse_version(&p.s);
     while (dsc_scan_statement(&p.s)) DSC_TRY(parse_statement(&p, module));
     if (p.kernel) dsc_scan_expect(&p.s, "}");
     DSC_TRY(p.s.status);
+    if (p.version == 1) DSC_TRY(dsc_v1_derive_fields(module, err));
     return dsc_module_verify(module, err);
 }

@@ -3,8 +3,6 @@
 
 enum { MOST_FRAME_PLACES = 1 << 25 };
 
-static const char *role_name(int i) { return dsc_role_name((dsc_role)i); }
-static const char *group_name(int i) { return dsc_group_name((dsc_group)i); }
 static const char *dtype_name(int i) { return dsc_dtype_name((dsc_dtype)i); }
 static const char *schedule_name(int i) { return dsc_schedule_name((dsc_pipeline_schedule)i); }
 static const char *instruction_name(int i) { return dsc_instruction_name((dsc_instruction_kind)i); }
@@ -23,8 +21,7 @@ static void check_room(dsc_scanner *s, size_t count, int most, const char *what)
 static int scan_chunk(dsc_scanner *s) { return dsc_scan_choice(s, "chunk", chunk_name, DSC_MOST_CHUNKS); }
 
 static dsc_group scan_group(dsc_scanner *s) {
-    return dsc_scan_accept(s, "over") ? (dsc_group)dsc_scan_choice(s, "group", group_name, DSC_GROUP_COUNT)
-                                      : DSC_GROUP_SELF;
+    return dsc_scan_accept(s, "over") ? (dsc_group)dsc_scan_enum(s, DSC_KIND_GROUP) : DSC_GROUP_SELF;
 }
 
 dsc_layout dsc_scan_layout(dsc_scanner *s) {
@@ -64,7 +61,7 @@ static bool scan_buffer(dsc_scanner *s, dsc_program *program) {
 }
 
 static bool scan_tensor(dsc_scanner *s, dsc_program *program) {
-    dsc_tensor tensor = {.role = (dsc_role)dsc_scan_choice(s, "role", role_name, DSC_ROLE_COUNT)};
+    dsc_tensor tensor = {.role = (dsc_role)dsc_scan_enum(s, DSC_KIND_ROLE)};
     tensor.name = dsc_scan_string(s);
     tensor.type = dsc_scan_type(s);
     tensor.elsewhere = dsc_scan_accept(s, "elsewhere");
@@ -72,12 +69,17 @@ static bool scan_tensor(dsc_scanner *s, dsc_program *program) {
         dsc_scan_expect(s, "in");
         tensor.buffer = scan_buffer_name(s, program);
     }
-    if (dsc_scan_accept(s, "after")) tensor.phase = dsc_scan_phase(s);
+    if (dsc_scan_accept(s, tensor.role == DSC_ROLE_INPUT ? "before" : "after")) tensor.phase = dsc_scan_phase(s);
     if (dsc_scan_accept(s, "mean")) tensor.mean = dsc_scan_real(s);
     if (dsc_scan_accept(s, "std")) tensor.std = dsc_scan_real(s);
     tensor.by_expert = dsc_scan_accept(s, "by_expert");
     tensor.sharded = dsc_scan_accept(s, "sharded");
     tensor.replicas = scan_group(s);
+    const dsc_loc loc = dsc_scan_loc(s);
+    if (dsc_scan_accept(s, "purpose")) tensor.purpose = (dsc_purpose)dsc_scan_enum(s, DSC_KIND_PURPOSE);
+    if (!dsc_purpose_suits(tensor.purpose, tensor.role))
+        dsc_scan_reject(s, loc, "this purpose does not suit the role %s", dsc_role_name(tensor.role));
+    tensor.layer = dsc_scan_accept(s, "layer") ? dsc_scan_integer(s, 0, INT32_MAX) : -1;
     return DSC_PUSH(s->arena, program->tensors, tensor);
 }
 
@@ -98,6 +100,8 @@ static bool scan_instruction(dsc_scanner *s, const dsc_program *program, dsc_fun
     instruction.group = scan_group(s);
     if (dsc_scan_accept(s, "peer")) instruction.peer = dsc_scan_integer(s, 0, DSC_MOST_PIPELINE_RANKS);
     if (dsc_scan_accept(s, "for")) instruction.scope = dsc_scan_string(s);
+    if (dsc_scan_accept(s, "value")) instruction.value = (uint32_t)dsc_scan_integer(s, 0, UINT32_MAX);
+    if (dsc_scan_accept(s, "micro_batch")) instruction.micro_batch = (int)dsc_scan_integer(s, 0, 1);
     return DSC_PUSH(s->arena, *function, instruction);
 }
 

@@ -5,6 +5,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+static void print_shape(const dsc_type *shape, dsc_text *out) {
+    dsc_text_add(out, "[");
+    for (int axis = 0; axis < shape->rank; axis++)
+        dsc_text_printf(out, "%s%" PRId64, axis ? "," : "", shape->dims[axis]);
+    dsc_text_add(out, "]");
+}
+
 static void print_attr(const dsc_attr *attr, dsc_text *out) {
     const dsc_attr_kind kind = dsc_attr_kind_of(attr->key);
     dsc_text_add(out, dsc_attr_name(attr->key));
@@ -12,6 +19,8 @@ static void print_attr(const dsc_attr *attr, dsc_text *out) {
     if (kind == DSC_KIND_INTEGER) dsc_text_printf(out, "%" PRId64, attr->integer);
     if (kind == DSC_KIND_REAL) dsc_text_real(out, attr->real);
     if (kind == DSC_KIND_TEXT) dsc_text_quoted(out, attr->text);
+    if (kind == DSC_KIND_SHAPE) print_shape(attr->shape, out);
+    if (dsc_kind_enum(kind)) dsc_text_add(out, dsc_kind_enum(kind)->name((int)attr->integer));
 }
 
 static void print_node(const dsc_node *node, dsc_text *out) {
@@ -25,9 +34,21 @@ static void print_node(const dsc_node *node, dsc_text *out) {
     dsc_text_printf(out, "%s : %s", node->attr_count ? "}" : "", dsc_type_str(&node->type).text);
 }
 
+static bool is_same_block(const dsc_model_block *a, const dsc_model_block *b) {
+    return a->id == b->id && a->section == b->section && a->layer == b->layer && a->micro_batch == b->micro_batch;
+}
+
+static void print_block(const dsc_model_block *block, dsc_text *out) {
+    if (block->id) dsc_text_printf(out, " block %u", block->id);
+    if (block->section == DSC_SECTION_FIRST_STAGE) dsc_text_add(out, " first_stage");
+    if (block->section == DSC_SECTION_LAYER) dsc_text_printf(out, " layer %d", block->layer);
+    if (block->section == DSC_SECTION_MTP) dsc_text_printf(out, " layer %d mtp", block->layer);
+    if (block->micro_batch) dsc_text_printf(out, " micro_batch %d", block->micro_batch);
+}
+
 /* A node without a scope is located in whatever text it is read from, so its location is not printed. */
 static bool prints_alike(const dsc_site *a, const dsc_site *b) {
-    if (strcmp(a->scope, b->scope) != 0) return false;
+    if (strcmp(a->scope, b->scope) != 0 || !is_same_block(&a->block, &b->block)) return false;
     return !*a->scope || (a->loc.line == b->loc.line && a->loc.column == b->loc.column &&
                           !strcmp(a->loc.file ? a->loc.file : "", b->loc.file ? b->loc.file : ""));
 }
@@ -35,6 +56,7 @@ static bool prints_alike(const dsc_site *a, const dsc_site *b) {
 static void print_scope(const dsc_site *site, dsc_text *out) {
     dsc_text_add(out, "scope ");
     dsc_text_quoted(out, site->scope);
+    print_block(&site->block, out);
     if (*site->scope) {
         dsc_text_add(out, " at ");
         dsc_text_quoted(out, site->loc.file ? site->loc.file : "");

@@ -26,6 +26,8 @@ static void print_tensor(const dsc_tensor *tensor, dsc_text *out) {
     else
         dsc_text_printf(out, " in @%u", tensor->buffer);
     if (tensor->role == DSC_ROLE_OUTPUT) dsc_text_printf(out, " after %s", dsc_phase_name(tensor->phase));
+    if (tensor->role == DSC_ROLE_INPUT && tensor->phase != DSC_PHASE_SETUP)
+        dsc_text_printf(out, " before %s", dsc_phase_name(tensor->phase));
     if (tensor->role == DSC_ROLE_WEIGHT) {
         dsc_text_add(out, " mean ");
         dsc_text_real(out, tensor->mean);
@@ -35,6 +37,8 @@ static void print_tensor(const dsc_tensor *tensor, dsc_text *out) {
     if (tensor->by_expert) dsc_text_add(out, " by_expert");
     if (tensor->sharded) dsc_text_add(out, " sharded");
     if (tensor->replicas) dsc_text_printf(out, " over %s", dsc_group_name(tensor->replicas));
+    if (tensor->purpose) dsc_text_printf(out, " purpose %s", dsc_purpose_name(tensor->purpose));
+    if (tensor->layer >= 0) dsc_text_printf(out, " layer %" PRId64, tensor->layer);
     dsc_text_add(out, "\n");
 }
 
@@ -56,6 +60,8 @@ static void print_instruction(const dsc_instruction *instruction, dsc_text *out)
         dsc_text_add(out, " for ");
         dsc_text_quoted(out, instruction->scope);
     }
+    if (instruction->value) dsc_text_printf(out, " value %u", instruction->value);
+    if (instruction->micro_batch) dsc_text_printf(out, " micro_batch %d", instruction->micro_batch);
     dsc_text_add(out, "\n");
 }
 

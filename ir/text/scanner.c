@@ -173,7 +173,13 @@ dsc_node *dsc_scan_node(dsc_scanner *s) {
 
 static const char *dtype_name(int i) { return dsc_dtype_name((dsc_dtype)i); }
 static const char *scaling_name(int i) { return dsc_scaling_name((dsc_scaling)(i + 1)); }
-static const char *phase_name(int i) { return dsc_phase_name((dsc_phase)i); }
+
+static void scan_dims(dsc_scanner *s, dsc_type *type) {
+    do type->dims[type->rank++] = dsc_scan_integer(s, 1, DSC_MAX_ELEMENTS);
+    while (type->rank < DSC_MAX_RANK && dsc_scan_accept(s, ","));
+    if (dsc_scan_sees(s, ',')) dsc_scan_reject(s, dsc_scan_loc(s), "a tensor has at most %d axes", DSC_MAX_RANK);
+    dsc_scan_expect(s, "]");
+}
 
 dsc_type dsc_scan_type(dsc_scanner *s) {
     dsc_type type = {.dtype = (dsc_dtype)dsc_scan_choice(s, "element type", dtype_name, DSC_DTYPE_COUNT)};
@@ -187,11 +193,20 @@ dsc_type dsc_scan_type(dsc_scanner *s) {
         type.route = dsc_scan_node(s);
         dsc_scan_expect(s, ":");
     }
-    do type.dims[type.rank++] = dsc_scan_integer(s, 1, DSC_MAX_ELEMENTS);
-    while (type.rank < DSC_MAX_RANK && dsc_scan_accept(s, ","));
-    if (dsc_scan_sees(s, ',')) dsc_scan_reject(s, dsc_scan_loc(s), "a tensor has at most %d axes", DSC_MAX_RANK);
-    dsc_scan_expect(s, "]");
+    scan_dims(s, &type);
     return type;
 }
 
-dsc_phase dsc_scan_phase(dsc_scanner *s) { return (dsc_phase)dsc_scan_choice(s, "phase", phase_name, DSC_PHASE_COUNT); }
+dsc_type dsc_scan_shape(dsc_scanner *s) {
+    dsc_type shape = {0};
+    dsc_scan_expect(s, "[");
+    if (!dsc_scan_accept(s, "]")) scan_dims(s, &shape);
+    return shape;
+}
+
+int dsc_scan_enum(dsc_scanner *s, dsc_attr_kind kind) {
+    const dsc_enum *values = dsc_kind_enum(kind);
+    return dsc_scan_choice(s, values->noun, values->name, values->count);
+}
+
+dsc_phase dsc_scan_phase(dsc_scanner *s) { return (dsc_phase)dsc_scan_enum(s, DSC_KIND_PHASE); }

@@ -2,6 +2,7 @@
 #ifndef DSC_IR_TEXT_SCANNER_H
 #define DSC_IR_TEXT_SCANNER_H
 
+#include "ir/op.h"
 #include "ir/program/program.h"
 #include "ir/support/table.h"
 
@@ -37,6 +38,8 @@ double dsc_scan_real(dsc_scanner *s);
 const char *dsc_scan_string(dsc_scanner *s);
 dsc_node *dsc_scan_node(dsc_scanner *s); /* NULL after an error */
 dsc_type dsc_scan_type(dsc_scanner *s);
+dsc_type dsc_scan_shape(dsc_scanner *s); /* as in [8,64] */
+int dsc_scan_enum(dsc_scanner *s, dsc_attr_kind kind);
 dsc_phase dsc_scan_phase(dsc_scanner *s);
 
 void dsc_layout_print(const dsc_layout *layout, dsc_text *out);

@@ -54,7 +54,7 @@ static dsc_node *overflow_flag(dsc_builder *b, dsc_node *route) {
 }
 
 static dsc_node *count_arrivals(dsc_builder *b, dsc_node *route, dsc_group group, int64_t members, int64_t rows) {
-    const dsc_attr attrs[] = {{DSC_ATTR_GROUP, .text = dsc_group_name(group)},
+    const dsc_attr attrs[] = {{DSC_ATTR_GROUP, .integer = group},
                               {DSC_ATTR_ROWS, .integer = rows},
                               {DSC_ATTR_USUAL, .integer = dsc_node_integer(route, DSC_ATTR_USUAL)}};
     dsc_node *offsets = dsc_slice(b, route, 0, 0, members + 1);
@@ -115,7 +115,8 @@ static dsc_node *spread_route(spreader *s, const dsc_node *old, dsc_node *choice
     const bool is_apart = here.phase == DSC_PHASE_CENSUS || dsc_phase_generates(here.phase);
     const char *name = is_apart ? dsc_builder_text(b, "overflow.%s.%s", here.scope, dsc_phase_name(here.phase))
                                 : dsc_builder_text(b, "overflow.%s", here.scope);
-    dsc_node *tally = dsc_state(b, name, "tally", DSC_TYPE(DSC_I64, 1));
+    dsc_node *tally =
+        dsc_set_purpose(b, dsc_state(b, name, DSC_ROLE_TALLY, DSC_TYPE(DSC_I64, 1)), DSC_PURPOSE_OVERFLOW);
     b->site = here;
     dsc_binary(b, DSC_OP_ACCUMULATE, tally, overflows);
     return route;
@@ -165,7 +166,7 @@ static dsc_node *own_experts(spreader *s, const dsc_node *old) {
     dsc_type type = old->type;
     if (type.dims[0] % s->options->layout.ep) return dsc_builder_reject(&s->r.b, "ep does not divide the experts");
     type.dims[0] /= s->options->layout.ep;
-    const dsc_attr whole = dsc_whole_shape(&s->r.b, old);
+    const dsc_attr whole = dsc_whole_shape(old);
     return dsc_rebuild_named(&s->r.b, old, type, &whole, 1);
 }
 

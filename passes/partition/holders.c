@@ -2,8 +2,6 @@
 
 #include "passes/partition/partition.h"
 
-#include <string.h>
-
 enum { NO_STAGE = -3 };
 
 static bool is_after_the_batch(const dsc_node *node) {
@@ -57,7 +55,7 @@ static void form_families(const dsc_node_list *nodes, int64_t last, dsc_holder *
         const dsc_node *node = nodes->items[i];
         dsc_holder *head = &of[family_of(of, i)];
         head->stage = either(head->stage, of[i].stage, last);
-        head->has_gradient |= node->type.rank && !strcmp(dsc_node_text(node, DSC_ATTR_ROLE), "gradient");
+        head->has_gradient |= node->type.rank && dsc_node_role(node) == DSC_ROLE_GRADIENT;
         head->by_expert |= dsc_is_by_expert(node);
     }
 }

@@ -1,14 +1,11 @@
 /* partition: spreads the graph over the ranks of the layout.
- * Needs:      the gradients and the roundings. Scopes say what belongs to which layer.
+ * Needs:      the gradients and the roundings. Each node's block says to which layer it belongs.
  * Guarantees: every node has a stage, and only a receive reads a value of another. All data ranks run the same graph,
  *             each on its own micro-batches, experts and shards. On one rank with one stage, nothing changes. */
 #include "passes/partition/partition.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 bool dsc_is_by_expert(const dsc_node *named) {
-    return dsc_node_is(named, DSC_NAMED) && named->type.rank && strchr(dsc_node_text(named, DSC_ATTR_NAME), '*');
+    return dsc_node_is(named, DSC_NAMED) && dsc_node_integer(named, DSC_ATTR_BY_EXPERT);
 }
 
 dsc_node *dsc_rebuild_named(dsc_builder *b, const dsc_node *model, dsc_type type, const dsc_attr *attrs, size_t count) {
@@ -23,12 +20,9 @@ dsc_node *dsc_rebuild_named(dsc_builder *b, const dsc_node *model, dsc_type type
     return dsc_build(b, &(dsc_node_request){model->op, .attrs = all, .attr_count = total, .type = type});
 }
 
-dsc_attr dsc_whole_shape(dsc_builder *b, const dsc_node *named) {
-    const char *text = dsc_node_text(named, DSC_ATTR_WHOLE);
-    const int rank = *text ? 0 : named->type.rank;
-    for (int axis = 0; axis < rank; axis++)
-        text = dsc_builder_text(b, "%s%s%" PRId64, text, axis ? "," : "", named->type.dims[axis]);
-    return (dsc_attr){DSC_ATTR_WHOLE, .text = text};
+dsc_attr dsc_whole_shape(const dsc_node *named) {
+    const dsc_type *whole = dsc_node_shape(named, DSC_ATTR_WHOLE);
+    return (dsc_attr){DSC_ATTR_WHOLE, .shape = whole ? whole : &named->type};
 }
 
 static dsc_node *total(dsc_builder *b, dsc_node *x) {
@@ -59,7 +53,7 @@ static dsc_status check_graph(const dsc_graph *graph, dsc_arena *scratch, dsc_er
         const dsc_node *node = graph->nodes.items[i];
         if (node->op == DSC_OP_GRAD || node->op == DSC_OP_ACCUMULATE_GRAD)
             return dsc_reject(err, node->site.loc, "partition needs autodiff to run first");
-        if (!strcmp(dsc_node_text(dsc_node_origin(node), DSC_ATTR_ROLE), "gradient")) uses[i] = BY_ELEMENT;
+        if (dsc_node_role(dsc_node_origin(node)) == DSC_ROLE_GRADIENT) uses[i] = BY_ELEMENT;
         for (size_t k = 0; k < node->input_count && node->site.phase >= DSC_PHASE_REDUCE; k++) {
             const gradient_use use = uses[node->inputs[k]->id];
             const bool sums = node->op == DSC_OP_SUM || node->op == DSC_OP_RESHAPE;

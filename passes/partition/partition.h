@@ -24,7 +24,7 @@ bool dsc_is_by_expert(const dsc_node *named);
 /* Builds a named node like `model`, with that type and these further attributes, which replace its own. */
 dsc_node *dsc_rebuild_named(dsc_builder *b, const dsc_node *model, dsc_type type, const dsc_attr *attrs, size_t count);
 /* The attribute `whole`: the node's own if it has one, else its shape. */
-dsc_attr dsc_whole_shape(dsc_builder *b, const dsc_node *named);
+dsc_attr dsc_whole_shape(const dsc_node *named);
 /* As dsc_rewrite_copy, but an operand may now be a rank's part of what it was. The sums and reshapes that led to one
  * number then give the sum of that part. */
 dsc_node *dsc_rebuild_on_part(dsc_rewrite *r, const dsc_node *old, const dsc_inputs *inputs);

@@ -5,8 +5,6 @@
 #include "passes/partition/holders.h"
 #include "passes/partition/partition.h"
 
-#include <string.h>
-
 typedef struct {
     dsc_rewrite r;
     const dsc_layout *layout;
@@ -15,9 +13,7 @@ typedef struct {
     dsc_node **completed; /* by old id: a weight gathered, or a partial scalar or a tally summed */
 } sharder;
 
-static bool has_role(const dsc_node *node, const char *role) {
-    return !strcmp(dsc_node_text(dsc_node_origin(node), DSC_ATTR_ROLE), role);
-}
+static bool has_role(const dsc_node *node, dsc_role role) { return dsc_node_role(dsc_node_origin(node)) == role; }
 
 static dsc_group replicas_of(const sharder *s, const dsc_node *old) {
     return dsc_replicas_of(&s->of[dsc_node_origin(old)->id], s->layout);
@@ -34,7 +30,7 @@ static void enter(sharder *s, const dsc_node *old, dsc_phase phase) {
 }
 
 static dsc_node *collective(sharder *s, dsc_group group, dsc_node_request request) {
-    const dsc_attr attr = {DSC_ATTR_GROUP, .text = dsc_group_name(group)};
+    const dsc_attr attr = {DSC_ATTR_GROUP, .integer = group};
     request.attrs = &attr;
     request.attr_count = 1;
     return dsc_build(&s->r.b, &request);
@@ -48,19 +44,19 @@ static dsc_node *all_reduce(sharder *s, dsc_group group, dsc_node *state) {
 static dsc_node *declare_shard(sharder *s, const dsc_node *old) {
     const dsc_group group = replicas_of(s, old);
     const int64_t length = dsc_shard_length(dsc_type_elements(&old->type), dsc_group_size(s->layout, group));
-    const dsc_attr attrs[] = {dsc_whole_shape(&s->r.b, old),
-                              {DSC_ATTR_GROUP, .text = dsc_group_name(group)},
-                              {DSC_ATTR_SHARDED, .integer = 1}};
+    const dsc_attr attrs[] = {
+        dsc_whole_shape(old), {DSC_ATTR_GROUP, .integer = group}, {DSC_ATTR_SHARDED, .integer = 1}};
     return dsc_rebuild_named(&s->r.b, old, DSC_TYPE(old->type.dtype, length), attrs, DSC_COUNT(attrs));
 }
 
 static dsc_node *declare(sharder *s, const dsc_node *old) {
     dsc_builder *b = &s->r.b;
-    if (is_sharded(s, old) && has_role(old, "gradient"))
-        return dsc_state(b, dsc_builder_text(b, "local.%s", dsc_node_text(old, DSC_ATTR_NAME)), "tally", old->type);
+    if (is_sharded(s, old) && has_role(old, DSC_ROLE_GRADIENT))
+        return dsc_state(b, dsc_builder_text(b, "local.%s", dsc_node_text(old, DSC_ATTR_NAME)), DSC_ROLE_TALLY,
+                         old->type);
     if (is_sharded(s, old)) return declare_shard(s, old);
     const dsc_group group = old->op == DSC_OP_INPUT ? DSC_GROUP_SELF : replicas_of(s, old);
-    const dsc_attr attr = {DSC_ATTR_GROUP, .text = group == DSC_GROUP_SELF ? "" : dsc_group_name(group)};
+    const dsc_attr attr = {DSC_ATTR_GROUP, .integer = group};
     return dsc_rebuild_named(b, old, old->type, &attr, 1);
 }
 
@@ -101,8 +97,9 @@ static dsc_node *sum_terms(sharder *s, dsc_node *partial) {
         *sum = *sum ? dsc_add(b, *sum, s->r.map[node->id]) : s->r.map[node->id];
     }
     const int64_t everywhere = stages > 1 ? DSC_EVERY_STAGE : 0;
-    b->site = (dsc_site){DSC_PHASE_SETUP, partial->site.scope, partial->site.loc, everywhere};
-    dsc_node *tally = dsc_state(b, dsc_builder_text(b, "local.terms.%u", partial->id), "tally", DSC_SCALAR(DSC_F32));
+    b->site = (dsc_site){DSC_PHASE_SETUP, partial->site.scope, partial->site.loc, everywhere, partial->site.block};
+    dsc_node *tally =
+        dsc_state(b, dsc_builder_text(b, "local.terms.%u", partial->id), DSC_ROLE_TALLY, DSC_SCALAR(DSC_F32));
     b->site.phase = partial->site.phase;
     for (b->site.stage = DSC_END_STAGES; b->site.stage < stages; b->site.stage++)
         if (sums[b->site.stage - DSC_END_STAGES])
@@ -118,9 +115,9 @@ static dsc_node *operand_for(sharder *s, const dsc_node *user, dsc_node *old) {
     dsc_node **completed = &s->completed[old->id];
     if (old->op == DSC_OP_PARAM && is_sharded(s, old) && !is_after)
         return *completed ? *completed : (*completed = gather_weight(s, old));
-    if (has_role(old, "gradient") && is_sharded(s, old) && is_after && old->site.phase < DSC_PHASE_REDUCE)
+    if (has_role(old, DSC_ROLE_GRADIENT) && is_sharded(s, old) && is_after && old->site.phase < DSC_PHASE_REDUCE)
         return *completed ? *completed : (*completed = scatter_gradient(s, old));
-    if (has_role(old, "tally") && dsc_node_is(old, DSC_IN_PLACE) && leaves_the_batch)
+    if (has_role(old, DSC_ROLE_TALLY) && dsc_node_is(old, DSC_IN_PLACE) && leaves_the_batch)
         return *completed ? *completed : (*completed = sum_tally(s, old));
     if (s->of[old->id].is_partial) return *completed ? *completed : (*completed = sum_terms(s, old));
     return s->r.map[old->id];

@@ -1,11 +1,10 @@
-/* Cuts the phases that repeat into stages. A layer's nodes go to its stage, the scope "embedding" to the first, and all
+/* Cuts the phases that repeat into stages. A layer's nodes go to its stage, the embedding to the first, and all
  * else to the last. What derives from the inputs alone is computed again in each stage, so no stage is sent ids. */
 #include "ir/support/table.h"
 #include "passes/partition/partition.h"
 #include "passes/rewrite.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { ANYWHERE = -1, DEEPEST_COPY = 64 };
 
@@ -54,10 +53,10 @@ static void place(const dsc_graph *graph, const dsc_pass_options *options, const
         const dsc_node *node = graph->nodes.items[i];
         const int64_t layer = dsc_node_layer(node);
         if (!dsc_phase_repeats(node->site.phase) || dsc_node_is(node, DSC_NAMED)) continue;
-        of[i].stage = find_depth(of, node, &of[i].depth)       ? ANYWHERE
-                      : layer >= 0 && layer < options->layers  ? stage_of[layer]
-                      : !strcmp(node->site.scope, "embedding") ? 0
-                                                               : last;
+        of[i].stage = find_depth(of, node, &of[i].depth)                    ? ANYWHERE
+                      : layer >= 0 && layer < options->layers               ? stage_of[layer]
+                      : node->site.block.section == DSC_SECTION_FIRST_STAGE ? 0
+                                                                            : last;
     }
     for (size_t i = 0; i < graph->nodes.count; i++)
         if (!is_shared(graph->nodes.items[i]) && of[i].stage != ANYWHERE)

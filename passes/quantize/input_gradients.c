@@ -8,8 +8,6 @@
 #include "ir/view.h"
 #include "passes/rewrite.h"
 
-#include <string.h>
-
 /* The terms of one sum that become one matmul. Each is the BF16 rounding of a dY W. */
 typedef struct {
     const dsc_node *terms[DSC_MAX_PIECES]; /* in the order of their weights */
@@ -36,7 +34,7 @@ static bool is_input_gradient(const merger *m, const dsc_node *node) {
     const dsc_node *matmul = node->inputs[0];
     if ((matmul->op != DSC_OP_MATMUL && matmul->op != DSC_OP_GROUPED_MATMUL) || !has_one_user(m, matmul) ||
         dsc_node_integer(matmul, DSC_ATTR_TA) || dsc_node_integer(matmul, DSC_ATTR_TB) ||
-        strcmp(dsc_node_text(matmul, DSC_ATTR_LOWEST), "fp8") != 0 || dsc_is_scaled_concat(matmul->inputs[0]))
+        dsc_node_lowest(matmul) != DSC_PRECISION_FP8 || dsc_is_scaled_concat(matmul->inputs[0]))
         return false;
     const dsc_node *rounded = rounded_weight_of(node);
     const bool is_rounded =

@@ -4,9 +4,7 @@
 
 #include "passes/remake.h"
 
-#include <string.h>
-
-static bool is_fp8_product(const dsc_node *node) { return !strcmp(dsc_node_text(node, DSC_ATTR_LOWEST), "fp8"); }
+static bool is_fp8_product(const dsc_node *node) { return dsc_node_lowest(node) == DSC_PRECISION_FP8; }
 
 static bool is_arithmetic(const dsc_node *node) {
     return dsc_node_is(node, DSC_POINTWISE) && node->op != DSC_OP_NARROW;

@@ -1,12 +1,11 @@
 /* recompute: the backward computes forward values again, so that they need not be saved.
  *   paper  saves what matmuls, attention and transfers made, and what passes from one block to the next. It computes
- *          again all that is cheap, and the projections that widen a latent for attention.
+ *          again all that is cheap, and the matmuls that the model marks, which are MLA's up-projections.
  *   full   saves only what passes from one layer to the next.
  *   auto   saves the set that makes least the time to compute the rest again, plus its own bytes at a price.
  * Needs:      the roundings to be explicit. No pass after it may share equal nodes.
  * Guarantees: the same bits. A choice of experts, a count and an update are never made twice. */
 #include "ir/cost.h"
-#include "ir/ops/shapes.h"
 #include "ir/view.h"
 #include "passes/passes.h"
 #include "passes/recompute/min_cut.h"
@@ -14,12 +13,10 @@
 #include "passes/rewrite.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef struct {
     bool is_full;
     const dsc_node_list *users;
-    bool *feeds_attention; /* by id: through elementwise ops alone */
     dsc_saving *saving;
 } policy;
 
@@ -32,14 +29,9 @@ static bool crosses_a_boundary(const policy *p, const dsc_node *node) {
     for (size_t i = 0; i < users->count && users->items[i]->site.phase == DSC_PHASE_FORWARD; i++) {
         const dsc_node *user = users->items[i];
         const bool is_in_same_layer = dsc_node_layer(node) >= 0 && dsc_node_layer(node) == dsc_node_layer(user);
-        if (strcmp(user->site.scope, node->site.scope) != 0 && !(p->is_full && is_in_same_layer)) return true;
+        if (user->site.block.id != node->site.block.id && !(p->is_full && is_in_same_layer)) return true;
     }
     return false;
-}
-
-static bool is_up_projection(const policy *p, const dsc_node *node) {
-    return node->op == DSC_OP_MATMUL && p->feeds_attention[node->id] &&
-           dsc_matmul_shape_of(node).n > dsc_matmul_shape_of(node).k;
 }
 
 static bool is_costly(const policy *p, const dsc_node *node) {
@@ -47,7 +39,7 @@ static bool is_costly(const policy *p, const dsc_node *node) {
         return dsc_node_is(node->inputs[0], DSC_TEMPLATED) && p->saving[node->inputs[0]->id] == DSC_SAVED;
     /* A copy that only the backward reads was made to be saved. */
     if (node->type.scaling == DSC_BY_ROWS) return true;
-    return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !is_up_projection(p, node);
+    return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !dsc_node_integer(node, DSC_ATTR_RECOMPUTE);
 }
 
 /* It costs nothing to make again, and takes no memory of its own. */
@@ -131,13 +123,8 @@ dsc_status dsc_pass_recompute(dsc_module *module, const dsc_pass_options *option
     dsc_graph *graph = &module->graph;
     const dsc_node_list nodes = graph->nodes;
     const policy p = {options->recompute != DSC_RECOMPUTE_PAPER, dsc_graph_users(graph, scratch),
-                      DSC_NEW(scratch, bool, nodes.count), DSC_NEW(scratch, dsc_saving, nodes.count)};
-    if (!p.users || !p.feeds_attention || !p.saving) return dsc_no_memory(err);
-    for (size_t i = nodes.count; i-- > 0;) {
-        const dsc_node *node = nodes.items[i];
-        if (node->op != DSC_OP_ATTENTION && !(p.feeds_attention[i] && dsc_node_is(node, DSC_ELEMENTWISE))) continue;
-        for (size_t k = 0; k < node->input_count; k++) p.feeds_attention[node->inputs[k]->id] = true;
-    }
+                      DSC_NEW(scratch, dsc_saving, nodes.count)};
+    if (!p.users || !p.saving) return dsc_no_memory(err);
     for (size_t i = 0; i < nodes.count; i++)
         if (nodes.items[i]->site.phase == DSC_PHASE_FORWARD) p.saving[i] = decide(&p, nodes.items[i]);
     if (options->recompute == DSC_RECOMPUTE_AUTO && !save_cheapest(&p, &nodes, options->memory_price, scratch))

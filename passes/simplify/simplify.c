@@ -8,18 +8,22 @@
 
 enum { MOST_ROUNDS = 8 };
 
+static dsc_hash hash_attr(dsc_hash hash, const dsc_attr *attr) {
+    hash = dsc_hash_string(hash, dsc_attr_name(attr->key));
+    switch (dsc_attr_kind_of(attr->key)) {
+    case DSC_KIND_TEXT: return dsc_hash_string(hash, attr->text);
+    case DSC_KIND_SHAPE: return dsc_hash_bytes(hash, attr->shape->dims, (size_t)attr->shape->rank * sizeof(int64_t));
+    default: return dsc_hash_bytes(hash, &attr->integer, sizeof attr->integer);
+    }
+}
+
 static dsc_hash identity_of(const dsc_node *node) {
     const int64_t head[] = {node->op,         node->site.phase,   node->site.stage,
                             node->type.dtype, node->type.scaling, node->type.rank};
     dsc_hash hash = dsc_hash_bytes(DSC_HASH_START, head, sizeof head);
     hash = dsc_hash_bytes(hash, node->type.dims, (size_t)node->type.rank * sizeof *node->type.dims);
     for (size_t k = 0; k < node->input_count; k++) hash = dsc_hash_bytes(hash, &node->inputs[k]->id, sizeof(uint32_t));
-    for (size_t i = 0; i < node->attr_count; i++) {
-        const dsc_attr *attr = &node->attrs[i];
-        hash = dsc_hash_string(hash, dsc_attr_name(attr->key));
-        hash = dsc_attr_kind_of(attr->key) == DSC_KIND_TEXT ? dsc_hash_string(hash, attr->text)
-                                                            : dsc_hash_bytes(hash, &attr->integer, sizeof(int64_t));
-    }
+    for (size_t i = 0; i < node->attr_count; i++) hash = hash_attr(hash, &node->attrs[i]);
     return hash;
 }
 

@@ -11,15 +11,20 @@
 bool dsc_is_weight(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_WEIGHT; }
 bool dsc_is_moment(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_MOMENT; }
 
+/* The expert's number replaces a '*' in the name, or else ends it. */
+static const char *name_of_expert(dsc_arena *arena, const char *name, int64_t expert) {
+    const char *star = strchr(name, '*');
+    return star ? dsc_arena_printf(arena, "%.*s%" PRId64 "%s", (int)(star - name), name, expert, star + 1)
+                : dsc_arena_printf(arena, "%s.%" PRId64, name, expert);
+}
+
 static bool add_pieces(dsc_arena *arena, const dsc_tensor *tensor, dsc_pieces *pieces) {
     dsc_piece piece = {.name = tensor->name, .type = tensor->type, .tensor = tensor};
-    const char *star = strchr(tensor->name, '*');
-    if (!star || !tensor->type.rank) return DSC_PUSH(arena, *pieces, piece);
+    if (!tensor->by_expert) return DSC_PUSH(arena, *pieces, piece);
     piece.type.rank--;
     memcpy(piece.type.dims, tensor->type.dims + 1, (size_t)piece.type.rank * sizeof *piece.type.dims);
     for (int64_t i = 0; i < tensor->type.dims[0]; i++) {
-        piece.name = dsc_arena_printf(arena, "%.*s%" PRId64 "%s", (int)(star - tensor->name), tensor->name,
-                                      tensor->stored_as ? tensor->stored_as[i] : i, star + 1);
+        piece.name = name_of_expert(arena, tensor->name, tensor->stored_as ? tensor->stored_as[i] : i);
         piece.first = i * dsc_type_elements(&piece.type);
         if (!piece.name || !DSC_PUSH(arena, *pieces, piece)) return false;
     }

@@ -1,4 +1,4 @@
-/* A program's tensors as files hold them. One with a '*' in its name is a piece for each index of axis 0. */
+/* A program's tensors as files hold them. A stack of experts is a piece for each expert. */
 #ifndef DSC_RUNTIME_CHECKPOINT_PIECES_H
 #define DSC_RUNTIME_CHECKPOINT_PIECES_H
 

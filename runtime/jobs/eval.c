@@ -42,7 +42,7 @@ static dsc_status open_dump(dsc_arena *arena, evaluator *e, const char *path, ds
 
 static dsc_status keep_outputs(void *context, int64_t first, const dsc_function *ran, dsc_error *err) {
     evaluator *e = context;
-    if (e->log_probs) DSC_TRY(dsc_read_token_values(&e->feeder, first, ran, DSC_LOG_PROBS, e->log_probs, err));
+    if (e->log_probs) DSC_TRY(dsc_read_token_values(&e->feeder, first, ran, DSC_PURPOSE_LOG_PROBS, e->log_probs, err));
     const int64_t rows = dsc_min(e->feeder.micro_batch, e->result->sequences - first);
     for (size_t i = 0; rows > 0 && i < e->dumped.count; i++) {
         const dsc_piece *piece = &e->dumped.items[i];
@@ -87,7 +87,7 @@ dsc_status dsc_score(dsc_executor *executor, const dsc_data *data, const dsc_eva
                      dsc_eval_result *result, dsc_error *err) {
     *result = (dsc_eval_result){.sequences = dsc_data_sequences(data)};
     evaluator e = {
-        .loss = dsc_program_tensor(dsc_executor_program(executor), "loss"),
+        .loss = dsc_tensor_for(dsc_executor_program(executor), DSC_PURPOSE_LOSS),
         .progress = dsc_progress_start(options->messages, "sequence", 0, result->sequences),
         .result = result,
         .log_probs = options->log_probs,

@@ -6,31 +6,30 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define OVERFLOW_PREFIX "overflow."
-
 enum { TARGETS, SEQUENCES, COUNT_KINDS }; /* what the losses divide by; padding counts in neither */
 
-static dsc_status find_input(const dsc_program *program, const char *name, dsc_type type, const dsc_tensor **tensor,
+static dsc_status find_input(const dsc_program *program, dsc_purpose purpose, dsc_type type, const dsc_tensor **tensor,
                              dsc_error *err) {
-    *tensor = dsc_program_tensor(program, name);
-    if (*tensor && (*tensor)->role == DSC_ROLE_INPUT && dsc_type_equal(&(*tensor)->type, &type)) return DSC_OK;
-    return dsc_reject(err, DSC_NOWHERE, "the program needs an input '%s' of type %s", name, dsc_type_str(&type).text);
+    *tensor = dsc_tensor_for(program, purpose);
+    if (*tensor && dsc_type_equal(&(*tensor)->type, &type)) return DSC_OK;
+    return dsc_reject(err, DSC_NOWHERE, "the program needs an input '%s' of type %s", dsc_purpose_name(purpose),
+                      dsc_type_str(&type).text);
 }
 
 dsc_status dsc_feeder_init(dsc_arena *arena, dsc_executor *executor, const dsc_data *data, dsc_feeder *feeder,
                            dsc_error *err) {
     const dsc_program *program = dsc_executor_program(executor);
-    const dsc_tensor *ids = dsc_program_tensor(program, "ids");
+    const dsc_tensor *ids = dsc_tensor_for(program, DSC_PURPOSE_IDS);
     const int64_t rows = ids && ids->type.rank ? ids->type.dims[0] : 1, seq_len = dsc_data_seq_len(data);
     *feeder = (dsc_feeder){.executor = executor, .data = data, .micro_batch = rows, .seq_len = seq_len};
     feeder->data_rank = dsc_data_rank(&program->layout, dsc_world_rank(dsc_executor_world(executor)));
     feeder->data_ranks = dsc_group_size(&program->layout, DSC_GROUP_DATA);
-    DSC_TRY(find_input(program, "ids", DSC_TYPE(DSC_I32, rows, seq_len + 1), &feeder->ids, err));
-    DSC_TRY(find_input(program, "mask", DSC_TYPE(DSC_F32, rows, seq_len), &feeder->mask, err));
-    DSC_TRY(find_input(program, "tokens", DSC_SCALAR(DSC_F32), &feeder->tokens, err));
-    DSC_TRY(find_input(program, "sequences", DSC_SCALAR(DSC_F32), &feeder->sequences, err));
-    if (dsc_program_tensor(program, "documents"))
-        DSC_TRY(find_input(program, "documents", DSC_TYPE(DSC_I32, rows, seq_len), &feeder->documents, err));
+    DSC_TRY(find_input(program, DSC_PURPOSE_IDS, DSC_TYPE(DSC_I32, rows, seq_len + 1), &feeder->ids, err));
+    DSC_TRY(find_input(program, DSC_PURPOSE_MASK, DSC_TYPE(DSC_F32, rows, seq_len), &feeder->mask, err));
+    DSC_TRY(find_input(program, DSC_PURPOSE_TOKENS, DSC_SCALAR(DSC_F32), &feeder->tokens, err));
+    DSC_TRY(find_input(program, DSC_PURPOSE_SEQUENCES, DSC_SCALAR(DSC_F32), &feeder->sequences, err));
+    if (dsc_tensor_for(program, DSC_PURPOSE_DOCUMENTS))
+        DSC_TRY(find_input(program, DSC_PURPOSE_DOCUMENTS, DSC_TYPE(DSC_I32, rows, seq_len), &feeder->documents, err));
     feeder->counts = DSC_NEW(arena, int64_t, (size_t)feeder->data_ranks * COUNT_KINDS);
     feeder->document_values = DSC_NEW(arena, int32_t, (size_t)(rows * seq_len));
     feeder->id_values = DSC_NEW(arena, int32_t, (size_t)(rows * (seq_len + 1)));
@@ -143,13 +142,14 @@ static dsc_status check_overflow(dsc_executor *executor, dsc_error *err) {
     const dsc_program *program = dsc_executor_program(executor);
     for (size_t i = 0; i < program->tensors.count; i++) {
         const dsc_tensor *tally = &program->tensors.items[i];
-        if (tally->elsewhere || strncmp(tally->name, OVERFLOW_PREFIX, strlen(OVERFLOW_PREFIX)) != 0) continue;
+        if (tally->elsewhere || tally->purpose != DSC_PURPOSE_OVERFLOW) continue;
         float overflow;
         DSC_TRY(dsc_executor_read_floats(executor, tally, 0, 1, &overflow, err));
         if (overflow != 0)
             return dsc_fail(err,
-                            "%s: more tokens came to rank %" PRId64 " than it has room for; raise --routed-headroom",
-                            tally->name + strlen(OVERFLOW_PREFIX), dsc_world_rank(dsc_executor_world(executor)));
+                            "layer %" PRId64 ": more tokens came to rank %" PRId64
+                            " than it has room for; raise --routed-headroom",
+                            tally->layer, dsc_world_rank(dsc_executor_world(executor)));
     }
     return DSC_OK;
 }

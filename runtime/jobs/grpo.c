@@ -19,20 +19,17 @@ typedef struct {
     int64_t update; /* within the step */
 } learner;
 
-static bool scalar(const void *context, const char *name, dsc_position done, double *value) {
+static bool scalar(const void *context, dsc_purpose purpose, dsc_position done, double *value) {
     const learner *l = context;
     const dsc_grpo_options *options = l->options;
-    const struct {
-        const char *name;
-        double value;
-    } own[] = {{"is_old_policy", !l->update}, {"clip_epsilon", options->clip_epsilon}, {"kl_beta", options->kl_beta}};
-    for (size_t i = 0; i < DSC_COUNT(own); i++)
-        if (!strcmp(own[i].name, name)) {
-            *value = own[i].value;
-            return true;
-        }
-    if (strstr(name, "_correction")) done.step = done.step * options->updates + l->update;
-    return options->train.scalar(options->train.context, name, done, value);
+    switch (purpose) {
+    case DSC_PURPOSE_IS_OLD_POLICY: *value = !l->update; return true;
+    case DSC_PURPOSE_CLIP_EPSILON: *value = options->clip_epsilon; return true;
+    case DSC_PURPOSE_KL_BETA: *value = options->kl_beta; return true;
+    default: break;
+    }
+    if (dsc_purpose_counts_updates(purpose)) done.step = done.step * options->updates + l->update;
+    return options->train.scalar(options->train.context, purpose, done, value);
 }
 
 static bool is_weight(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_WEIGHT; }

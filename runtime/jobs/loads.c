@@ -1,15 +1,12 @@
 #include "runtime/jobs/loads.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { MONITOR_INTERVAL = 10 }; /* in steps, where the log has thinned out */
 
-bool dsc_is_load(const dsc_tensor *tensor) {
-    return tensor->role == DSC_ROLE_TALLY && !strncmp(tensor->name, DSC_LOAD_PREFIX, strlen(DSC_LOAD_PREFIX));
+static bool is_logged(const dsc_tensor *tensor) {
+    return tensor->purpose == DSC_PURPOSE_LOAD && tensor->type.dtype == DSC_I64;
 }
-
-static bool is_logged(const dsc_tensor *tensor) { return dsc_is_load(tensor) && tensor->type.dtype == DSC_I64; }
 
 static bool is_due(int64_t step) {
     int64_t interval = 1;
@@ -26,6 +23,7 @@ static dsc_status read_own(dsc_executor *executor, const dsc_tensor *load, int64
 
 typedef struct {
     const char *name;
+    int64_t number;
     const int64_t *counts;
     size_t experts;
 } layer_load;
@@ -43,7 +41,7 @@ static dsc_status gather(dsc_arena *arena, dsc_executor *executor, layer_loads *
     if (!counts) return dsc_no_memory(err);
     for (const dsc_tensor *load = first; load < end; load++) {
         if (!is_logged(load)) continue;
-        const layer_load layer = {load->name, next, (size_t)dsc_type_elements(&load->type)};
+        const layer_load layer = {load->name, load->layer, next, (size_t)dsc_type_elements(&load->type)};
         if (!DSC_PUSH(arena, *layers, layer)) return dsc_no_memory(err);
         DSC_TRY(read_own(executor, load, next, err));
         next += layer.experts;
@@ -86,7 +84,7 @@ static dsc_status report_changes(dsc_arena *arena, dsc_load_monitor *monitor, co
         const size_t starved = dsc_observe_router(router, layers->items[i].counts, step);
         if (router->is_collapsed == was_collapsed) continue;
         dsc_text *list = was_collapsed ? &recovered : &collapsed;
-        dsc_text_printf(list, "%slayer %s", list->length ? ", " : "", layers->items[i].name + strlen(DSC_LOAD_PREFIX));
+        dsc_text_printf(list, "%slayer %" PRId64, list->length ? ", " : "", layers->items[i].number);
         if (!was_collapsed) dsc_text_printf(list, " (%zu of %zu experts)", starved, router->expert_count);
     }
     if (collapsed.length || recovered.length) dsc_progress_end(progress);

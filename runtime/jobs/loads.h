@@ -12,7 +12,6 @@ typedef struct {
     DSC_LIST(dsc_router_health) routers;
 } dsc_load_monitor;
 
-bool dsc_is_load(const dsc_tensor *tensor);
 /* All ranks call this in each step. A large model's line is long, so it logs the last step, and others at a round
  * interval that grows with the run: at most a fiftieth of the steps so far. It warns of a router that collapses. */
 dsc_status dsc_log_loads(dsc_executor *executor, dsc_run *run, int64_t step, dsc_load_monitor *monitor,

@@ -4,8 +4,6 @@
 #include <jansson.h>
 #include <string.h>
 
-#define TABLE_PREFIX "placement."
-
 enum { FILE_LIMIT = 64 << 20, MOST_SLOTS = 1 << 14 };
 
 static dsc_status add_layer(dsc_arena *arena, const json_t *object, dsc_placement_file *file, dsc_error *err) {
@@ -51,24 +49,19 @@ dsc_status dsc_read_placement(dsc_arena *arena, const char *path, dsc_placement_
     return DSC_OK;
 }
 
-static bool is_table(const dsc_tensor *tensor) {
-    return tensor->role == DSC_ROLE_INPUT && !strncmp(tensor->name, TABLE_PREFIX, strlen(TABLE_PREFIX));
-}
+static bool is_table(const dsc_tensor *tensor) { return tensor->purpose == DSC_PURPOSE_PLACEMENT; }
 
 /* The table's next weight after `previous`, or its first; NULL at the end. */
 static dsc_tensor *next_weight(const dsc_program *program, const dsc_tensor *table, dsc_tensor *previous) {
-    const char *module = table->name + strlen(TABLE_PREFIX);
-    const size_t length = strlen(module);
     for (dsc_tensor *t = previous ? previous + 1 : program->tensors.items;
          t < program->tensors.items + program->tensors.count; t++)
-        if (!strncmp(t->name, module, length) && !strncmp(t->name + length, ".*", 2)) return t;
+        if (t->role == DSC_ROLE_WEIGHT && t->by_expert && t->layer == table->layer) return t;
     return NULL;
 }
 
 static dsc_status check_layer(const dsc_placement_file *file, const int32_t *experts, const dsc_tensor *table,
                               int64_t slots, dsc_error *err) {
     const int64_t count = dsc_type_last_dim(&table->type);
-    const char *module = table->name + strlen(TABLE_PREFIX);
     const dsc_loc loc = DSC_IN_FILE(file->path);
     bool is_placed[MOST_SLOTS] = {0};
     if (file->slots != slots)
@@ -76,12 +69,14 @@ static dsc_status check_layer(const dsc_placement_file *file, const int32_t *exp
                           slots);
     for (int64_t slot = 0; slot < slots; slot++) {
         if (experts[slot] >= count)
-            return dsc_reject(err, loc, "slot %" PRId64 " has expert %d, but %s go from 0 to %" PRId64, slot,
-                              experts[slot], module, count - 1);
+            return dsc_reject(
+                err, loc, "slot %" PRId64 " has expert %d, but the experts of layer %" PRId64 " go from 0 to %" PRId64,
+                slot, experts[slot], table->layer, count - 1);
         is_placed[experts[slot]] = true;
     }
     for (int64_t expert = 0; expert < count; expert++)
-        if (!is_placed[expert]) return dsc_reject(err, loc, "no slot has expert %" PRId64 " of %s", expert, module);
+        if (!is_placed[expert])
+            return dsc_reject(err, loc, "no slot has expert %" PRId64 " of layer %" PRId64, expert, table->layer);
     return DSC_OK;
 }
 
@@ -100,8 +95,9 @@ dsc_status dsc_place_experts(dsc_arena *arena, const dsc_placement_file *file, d
         if (!weight) continue;
         if (given > 1 && layer == given)
             return dsc_reject(err, DSC_IN_FILE(file->path),
-                              "its %zu placements leave none for %s; give one for all layers, or one for each", given,
-                              table->name + strlen(TABLE_PREFIX));
+                              "its %zu placements leave none for layer %" PRId64
+                              "; give one for all layers, or one for each",
+                              given, table->layer);
         const int64_t slots = weight->type.dims[0];
         const int32_t *experts =
             given ? file->layers.items[layer % given] : in_order(arena, slots, dsc_type_last_dim(&table->type));

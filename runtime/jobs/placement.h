@@ -1,5 +1,5 @@
-/* Which expert fills each slot of a generating program. For each input "placement.M", i32[turns, experts], the weights
- * "M.*..." have a row for each slot, and the input gives the slot that serves an expert on each turn. */
+/* Which expert fills each slot of a generating program. If a layer has a `placement` input, i32[turns, experts], its
+ * experts' weights have a row for each slot, and the input gives the slot that serves an expert on each turn. */
 #ifndef DSC_RUNTIME_JOBS_PLACEMENT_H
 #define DSC_RUNTIME_JOBS_PLACEMENT_H
 

@@ -4,17 +4,14 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
-static bool is_replayed(const dsc_tensor *tensor) {
-    return tensor->role == DSC_ROLE_INPUT && !strncmp(tensor->name, DSC_REPLAY_PREFIX, strlen(DSC_REPLAY_PREFIX));
-}
+#define CHOICES_IN_DUMP "experts.%" PRId64 /* the name under which `dsc eval` stores a layer's */
 
-static const char *layer_of(const dsc_tensor *input) { return input->name + strlen(DSC_REPLAY_PREFIX); }
+static bool is_replayed(const dsc_tensor *tensor) { return tensor->purpose == DSC_PURPOSE_REPLAY; }
 
 static const dsc_stored *find_choices(const dsc_store *dump, const dsc_tensor *input) {
     char name[64];
-    snprintf(name, sizeof name, "experts.%s", layer_of(input));
+    snprintf(name, sizeof name, CHOICES_IN_DUMP, input->layer);
     return dsc_store_find(dump, name);
 }
 
@@ -35,8 +32,8 @@ static dsc_status check_layer(const dsc_store *dump, const dsc_program *program,
                               int64_t sequences, dsc_error *err) {
     const dsc_stored *choices = find_choices(dump, input);
     if (!choices)
-        return dsc_reject(err, DSC_IN_FILE(dump->path), "tensor 'experts.%s' is missing; eval --dump-tensors writes it",
-                          layer_of(input));
+        return dsc_reject(err, DSC_IN_FILE(dump->path),
+                          "tensor '" CHOICES_IN_DUMP "' is missing; eval --dump-tensors writes it", input->layer);
     const int64_t *dims = choices->shape.dims, *wanted = input->type.dims;
     /* An MTP module has fewer positions. */
     if (choices->shape.rank != 3 || dims[0] != sequences || dims[1] > wanted[1] || dims[2] != wanted[2])
@@ -45,11 +42,9 @@ static dsc_status check_layer(const dsc_store *dump, const dsc_program *program,
                           "]",
                           choices->name, dsc_shape_str(&choices->shape).text, sequences, wanted[1], wanted[2]);
     DSC_TRY(dsc_store_check(dump, choices, err));
-    char name[64];
-    snprintf(name, sizeof name, "load.%s", layer_of(input));
-    const dsc_tensor *load = dsc_program_tensor(program, name);
+    const dsc_tensor *load = dsc_layer_tensor_for(program, DSC_PURPOSE_LOAD, input->layer);
     return load ? check_experts(dump, choices, dsc_type_elements(&load->type), err)
-                : dsc_fail(err, "the program has no '%s'", name);
+                : dsc_fail(err, "the program does not count the loads of layer %" PRId64, input->layer);
 }
 
 dsc_status dsc_replay_open(dsc_store *dump, const char *path, const dsc_program *program, const dsc_data *data,

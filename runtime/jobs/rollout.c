@@ -43,7 +43,7 @@ dsc_status dsc_rollout_init(dsc_arena *arena, const dsc_answer *answers, size_t 
             rollout->weights[place] = (float)((double)rollout->targets / (double)count / (double)length);
         }
     }
-    const dsc_tensor *documents = dsc_program_tensor(dsc_executor_program(reference), "documents");
+    const dsc_tensor *documents = dsc_tensor_for(dsc_executor_program(reference), DSC_PURPOSE_DOCUMENTS);
     if (!documents) return dsc_reject(err, DSC_NOWHERE, "the reference's program does not mask documents");
     const dsc_data_options options = {.seq_len = dsc_type_last_dim(&documents->type), .masks_documents = true};
     DSC_TRY(dsc_data_of_examples(arena, &options, &rollout->examples, &rollout->data, err));
@@ -53,15 +53,15 @@ dsc_status dsc_rollout_init(dsc_arena *arena, const dsc_answer *answers, size_t 
 
 static dsc_status feed(void *context, int64_t first, dsc_error *err) {
     const dsc_rollout *r = context;
-    DSC_TRY(dsc_write_token_values(r->feeder, first, "advantages", r->advantages, err));
-    DSC_TRY(dsc_write_token_values(r->feeder, first, "token_weights", r->weights, err));
-    DSC_TRY(dsc_write_token_values(r->feeder, first, "old_log_probs", r->old, err));
-    return dsc_write_token_values(r->feeder, first, "reference_log_probs", r->reference, err);
+    DSC_TRY(dsc_write_token_values(r->feeder, first, DSC_PURPOSE_ADVANTAGES, r->advantages, err));
+    DSC_TRY(dsc_write_token_values(r->feeder, first, DSC_PURPOSE_TOKEN_WEIGHTS, r->weights, err));
+    DSC_TRY(dsc_write_token_values(r->feeder, first, DSC_PURPOSE_OLD_LOG_PROBS, r->old, err));
+    return dsc_write_token_values(r->feeder, first, DSC_PURPOSE_REFERENCE_LOG_PROBS, r->reference, err);
 }
 
 static dsc_status keep_own(void *context, int64_t first, const dsc_function *ran, dsc_error *err) {
     const dsc_rollout *r = context;
-    return dsc_read_token_values(r->feeder, first, ran, DSC_LOG_PROBS, r->own, err);
+    return dsc_read_token_values(r->feeder, first, ran, DSC_PURPOSE_LOG_PROBS, r->own, err);
 }
 
 void dsc_feed_rollout(dsc_rollout *rollout, dsc_feeder *feeder) {

@@ -2,12 +2,8 @@
 
 #include "runtime/jobs/placement.h"
 
-#include <stdio.h>
-
-static const dsc_tensor *find(const dsc_rows *rows, const char *column) {
-    char name[64];
-    snprintf(name, sizeof name, "%s.%s", dsc_phase_name(rows->phase), column);
-    return dsc_program_tensor(dsc_executor_program(rows->executor), name);
+static const dsc_tensor *find(const dsc_rows *rows, dsc_purpose purpose) {
+    return dsc_phase_tensor_for(dsc_executor_program(rows->executor), purpose, rows->phase);
 }
 
 static void make_idle(dsc_rows *rows) {
@@ -16,14 +12,15 @@ static void make_idle(dsc_rows *rows) {
 
 dsc_status dsc_rows_init(dsc_arena *arena, dsc_executor *executor, dsc_phase phase, int64_t context, dsc_rows *rows,
                          dsc_error *err) {
-    static const char *const names[DSC_ROW_COLUMNS] = {"ids", "places", "positions", "next_ids", "turns"};
+    static const dsc_purpose purposes[DSC_ROW_COLUMNS] = {DSC_PURPOSE_IDS, DSC_PURPOSE_PLACES, DSC_PURPOSE_POSITIONS,
+                                                          DSC_PURPOSE_NEXT_IDS, DSC_PURPOSE_TURNS};
     *rows =
         (dsc_rows){executor, phase, .context = context, .turns = dsc_placement_turns(dsc_executor_program(executor))};
-    const dsc_tensor *ids = find(rows, names[DSC_ROW_ID]);
+    const dsc_tensor *ids = find(rows, DSC_PURPOSE_IDS);
     rows->count = ids ? dsc_type_elements(&ids->type) : 0;
-    rows->logits = find(rows, "logits");
+    rows->logits = find(rows, DSC_PURPOSE_LOGITS);
     for (dsc_row_column column = 0; column < DSC_ROW_COLUMNS; column++) {
-        rows->inputs[column] = find(rows, names[column]);
+        rows->inputs[column] = find(rows, purposes[column]);
         rows->values[column] = DSC_NEW(arena, int32_t, (size_t)rows->count);
         if (!rows->values[column]) return dsc_no_memory(err);
     }

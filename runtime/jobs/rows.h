@@ -1,4 +1,4 @@
-/* The rows that the host gives a generating phase. Each column is an i32 input, named as in "decode.ids". */
+/* The rows that the host gives a generating phase. Each column is an i32 input of that phase. */
 #ifndef DSC_RUNTIME_JOBS_ROWS_H
 #define DSC_RUNTIME_JOBS_ROWS_H
 

@@ -1,12 +1,12 @@
 #include "runtime/jobs/token_values.h"
 
-static dsc_status find(const dsc_feeder *feeder, const char *name, const dsc_tensor **tensor, dsc_error *err) {
-    *tensor = dsc_program_tensor(dsc_executor_program(feeder->executor), name);
+static dsc_status find(const dsc_feeder *feeder, dsc_purpose purpose, const dsc_tensor **tensor, dsc_error *err) {
+    *tensor = dsc_tensor_for(dsc_executor_program(feeder->executor), purpose);
     if (*tensor && dsc_type_equal(&(*tensor)->type, &feeder->mask->type)) return DSC_OK;
-    return dsc_reject(err, DSC_NOWHERE, "the program has no '%s' for each token", name);
+    return dsc_reject(err, DSC_NOWHERE, "the program has no '%s' for each token", dsc_purpose_name(purpose));
 }
 
-dsc_status dsc_write_token_values(const dsc_feeder *feeder, int64_t first, const char *input, const float *by_place,
+dsc_status dsc_write_token_values(const dsc_feeder *feeder, int64_t first, dsc_purpose input, const float *by_place,
                                   dsc_error *err) {
     const dsc_tensor *tensor;
     DSC_TRY(find(feeder, input, &tensor, err));
@@ -20,7 +20,7 @@ dsc_status dsc_write_token_values(const dsc_feeder *feeder, int64_t first, const
     return DSC_OK;
 }
 
-dsc_status dsc_read_token_values(const dsc_feeder *feeder, int64_t first, const dsc_function *ran, const char *output,
+dsc_status dsc_read_token_values(const dsc_feeder *feeder, int64_t first, const dsc_function *ran, dsc_purpose output,
                                  float *by_place, dsc_error *err) {
     const dsc_tensor *tensor;
     DSC_TRY(find(feeder, output, &tensor, err));

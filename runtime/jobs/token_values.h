@@ -5,13 +5,11 @@
 
 #include "runtime/jobs/feeder.h"
 
-#define DSC_LOG_PROBS "log_probs"
-
 /* Writes 0 where there is no target. */
-dsc_status dsc_write_token_values(const dsc_feeder *feeder, int64_t first, const char *input, const float *by_place,
+dsc_status dsc_write_token_values(const dsc_feeder *feeder, int64_t first, dsc_purpose input, const float *by_place,
                                   dsc_error *err);
 /* Does nothing unless `ran` wrote the output. */
-dsc_status dsc_read_token_values(const dsc_feeder *feeder, int64_t first, const dsc_function *ran, const char *output,
+dsc_status dsc_read_token_values(const dsc_feeder *feeder, int64_t first, const dsc_function *ran, dsc_purpose output,
                                  float *by_place, dsc_error *err);
 
 #endif

@@ -11,7 +11,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 static dsc_status write_scalars(dsc_trainer *t, dsc_error *err) {
     for (size_t i = 0; i < t->program->tensors.count; i++) {
@@ -20,9 +19,9 @@ static dsc_status write_scalars(dsc_trainer *t, dsc_error *err) {
             input == t->feeder.sequences)
             continue;
         double value;
-        if (!t->options->scalar(t->options->context, input->name, t->done, &value))
+        if (!t->options->scalar(t->options->context, input->purpose, t->done, &value))
             return dsc_fail(err, "nothing gives the program's input '%s' a value", input->name);
-        if (!strcmp(input->name, "lr")) t->rate = value;
+        if (input->purpose == DSC_PURPOSE_LR) t->rate = value;
         if (!input->elsewhere)
             DSC_TRY(dsc_executor_write_floats(t->executor, input, 0, 1, &(float){(float)value}, err));
     }
@@ -43,7 +42,9 @@ static dsc_status agree_to_go_on(const dsc_trainer *t, dsc_error *err) {
     return dsc_go_on_together(dsc_executor_world(t->executor), "the start of a step", status, err);
 }
 
-static bool is_dumped(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_GRADIENT || dsc_is_load(tensor); }
+static bool is_dumped(const dsc_tensor *tensor) {
+    return tensor->role == DSC_ROLE_GRADIENT || tensor->purpose == DSC_PURPOSE_LOAD;
+}
 
 void dsc_trainer_add_metric(dsc_trainer *t, const char *name, double value) {
     dsc_text_add(&t->line, ", ");
@@ -70,8 +71,8 @@ static dsc_status read_metrics(dsc_trainer *t, fault *found, dsc_error *err) {
         if (!isfinite(value) && !*found->text)
             snprintf(found->text, sizeof found->text, "%.128s is not finite (%g)", metric->name,
                      isnan(value) ? NAN : value);
-        if (!strcmp(metric->name, "loss")) t->loss = value;
-        if (!strcmp(metric->name, "grad_norm")) t->grad_norm = value;
+        if (metric->purpose == DSC_PURPOSE_LOSS) t->loss = value;
+        if (metric->purpose == DSC_PURPOSE_GRAD_NORM) t->grad_norm = value;
         dsc_trainer_add_metric(t, metric->name, value);
     }
     const dsc_health *health = &t->done.health;
@@ -129,7 +130,7 @@ dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, do
 
 static dsc_status choose_batch(const dsc_trainer *t, int64_t *batch, dsc_error *err) {
     double size = 0;
-    t->options->scalar(t->options->context, "global_batch", t->done, &size);
+    t->options->scalar(t->options->context, DSC_PURPOSE_GLOBAL_BATCH, t->done, &size);
     *batch = (int64_t)size;
     if (dsc_fills_a_step(&t->feeder, *batch)) return DSC_OK;
     return dsc_reject(err, DSC_NOWHERE, "the program was not compiled for a global batch of %" PRId64, *batch);

@@ -12,9 +12,9 @@ typedef struct {
     /* A run with no checkpoint starts from these weights (see weights.h), or if NULL from ones drawn from the seed. */
     const char *weights;
     uint64_t seed;
-    /* Gives each scalar input but `tokens` and `sequences`, and "global_batch", for the step that follows `done`. False
-     * for an unknown name. */
-    bool (*scalar)(const void *context, const char *name, dsc_position done, double *value);
+    /* Gives each scalar input but `tokens` and `sequences`, and the global batch, for the step that follows `done`.
+     * False for an unknown purpose. */
+    bool (*scalar)(const void *context, dsc_purpose purpose, dsc_position done, double *value);
     const void *context;
     const dsc_store *replay; /* the routing of step 1, for a program that takes it (see replay.h); or NULL */
     const char *dump_path;   /* --dump-tensors, or NULL */

@@ -13,6 +13,9 @@ endforeach()
 dsc_ranks_test(ranks.same_result COMMAND bash ${here}/same_result.sh fp32 ENVIRONMENT CASES=2)
 dsc_ranks_test(ranks.everything_on COMMAND bash ${here}/same_result.sh fp8 ENVIRONMENT CASES=0)
 dsc_ranks_test(ranks.fixture COMMAND unit_fixtures ranks_mtp_paper)
+add_executable(ranks_scrambled_names ${here}/scrambled_names.c)
+target_link_libraries(ranks_scrambled_names PRIVATE dsc_test_support)
+dsc_ranks_test(ranks.scrambled_names COMMAND ranks_scrambled_names)
 # These share most of their kernels, so the first fills the cache for the others.
 set_tests_properties(ranks.edges ranks.runs ranks.executable ranks.same_result PROPERTIES RESOURCE_LOCK ranks_kernels)
 

@@ -16,5 +16,5 @@ train even "${large[@]}"
 matches even "${large[@]}" --ep 2 --routed-headroom 1.9
 biased last -2 -2 -2 -2 -2 -2 0 0
 exits 1 dsc train model.yaml --data data.ids -o full --init-from last.weights "${large[@]}" --ep 2 --routed-headroom 1.9
-has err 'layer1.moe.*--routed-headroom'
+has err 'layer 1: more tokens.*--routed-headroom'
 [ ! -s full/metrics.jsonl ] || fail "a step that overflowed was counted"

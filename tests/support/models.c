@@ -47,7 +47,7 @@ static void write_scalars(dsc_test *t, dsc_executor *executor, const dsc_train_s
     const dsc_program *program = dsc_executor_program(executor);
     double value;
     for (size_t i = 0; i < program->tensors.count; i++)
-        if (dsc_model_scalar(train, program->tensors.items[i].name, 1, 0, &value))
+        if (dsc_model_scalar(train, program->tensors.items[i].purpose, 1, 0, &value))
             write_part(t, executor, program->tensors.items[i].name, &(float){(float)value}, 0);
     float tokens = 0;
     for (int64_t i = 0; i < train->global_batch * train->seq_len; i++) tokens += mask[i];

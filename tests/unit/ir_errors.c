@@ -13,6 +13,15 @@ static const struct {
     const char *text, *place, *cause;
 } faults[] = {
     {"version 3\n", "1:9", "version 3"},
+    {"scope \"s\" layer 1\n", "1:11", "starts with 'version 2'"},
+    {"version 2\n" STATE, "2:20", "'role' takes no quotes"},
+    {"version 2\n%s = state {role = taly} : f32[4]\n", "2:20", "'tally'"},
+    {"%s = state {role = \"weight\"} : f32[4]\n", "1:1", "the role gradient, moment"},
+    {"version 2\n%x = input {purpose = load} : f32[4]\n", "2:1", "suits the role input"},
+    {"version 2\n%x = input {before = update} : f32[4]\n", "2:1", "a generating phase"},
+    {"version 2\n%w = param {by_expert} : f32[]\n", "2:1", "an axis of experts"},
+    {"version 2\n%w = param {whole = [1099511627776,2]} : f32[4]\n", "2:1", "elements for 'whole'"},
+    {"program kernels 0 arena 0\ntensor weight \"w\" f32[] elsewhere purpose lr\n", "2:35", "suit the role weight"},
     {X "%y = sigmod %x\n", "2:6", "'sigmoid'"},
     {X "%y = exp %z\n", "2:10", "%z"},
     {X X, "2:1", "defined twice"},

@@ -153,16 +153,16 @@ static void the_rate_warms_up_and_then_falls(void **state) {
     static const double points[][2] = {{1, 0.2}, {10, 2}, {60, 1.1}, {110, 0.2}};
     double rate;
     for (size_t i = 0; i < DSC_COUNT(points); i++) {
-        require(dsc_model_scalar(&train, "lr", (int64_t)points[i][0], 0, &rate));
+        require(dsc_model_scalar(&train, DSC_PURPOSE_LR, (int64_t)points[i][0], 0, &rate));
         require(fabs(rate - points[i][1]) <= 1e-6);
     }
     train.lr_schedule = DSC_LR_CONSTANT;
-    require(dsc_model_scalar(&train, "lr", 5, 0, &rate) && rate == 1);
-    require(dsc_model_scalar(&train, "lr", 60, 0, &rate) && rate == 2);
+    require(dsc_model_scalar(&train, DSC_PURPOSE_LR, 5, 0, &rate) && rate == 1);
+    require(dsc_model_scalar(&train, DSC_PURPOSE_LR, 60, 0, &rate) && rate == 2);
     train.auto_warmup = true;
-    require(dsc_model_scalar(&train, "lr", 1, 0, &rate) && rate == 2);
+    require(dsc_model_scalar(&train, DSC_PURPOSE_LR, 1, 0, &rate) && rate == 2);
     train = (dsc_train_spec){.seq_len = 1, .lr = 2, .steps = 1};
-    require(dsc_model_scalar(&train, "lr", 1, 0, &rate) && rate == 2);
+    require(dsc_model_scalar(&train, DSC_PURPOSE_LR, 1, 0, &rate) && rate == 2);
 }
 
 int main(void) {

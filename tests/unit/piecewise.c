@@ -18,9 +18,9 @@ static dsc_status load(dsc_test *t, const dsc_override *overrides, size_t count,
 
 #define load_with(t, spec, ...) load(t, (dsc_override[]){__VA_ARGS__}, DSC_COUNT(((dsc_override[]){__VA_ARGS__})), spec)
 
-static double value_at(const dsc_spec *spec, const char *name, int64_t step, double tokens) {
+static double value_at(const dsc_spec *spec, dsc_purpose purpose, int64_t step, double tokens) {
     double value;
-    require(dsc_model_scalar(&spec->train, name, step, (int64_t)ceil(tokens / (double)spec->train.seq_len), &value));
+    require(dsc_model_scalar(&spec->train, purpose, step, (int64_t)ceil(tokens / (double)spec->train.seq_len), &value));
     return value;
 }
 
@@ -28,37 +28,37 @@ static bool is_near(double value, double wanted) { return fabs(value - wanted) <
 
 static void the_shipped_recipe_is_the_reports(void **state) {
     static const struct {
-        const char *name;
+        dsc_purpose purpose;
         int64_t step;
         double tokens, value;
     } facts[] = {
-        {"lr", 500, 6e9, 5.5e-5},
-        {"lr", 2000, 2.5e10, 2.2e-4},
-        {"lr", 160000, 9.99e12, 2.2e-4},
-        {"lr", 200000, 12.15e12, 1.21e-4},
-        {"lr", 235000, 14.3e12, 2.2e-5},
-        {"lr", 240000, 14.632e12, 2.2e-5},
-        {"lr", 241000, 14.633e12, 7.3e-6},
-        {"global_batch", 1, 0, 3072},
-        {"global_batch", 9000, 235e9, 9216},
-        {"global_batch", 15000, 468e9, 14592},
-        {"global_batch", 16000, 469e9, 15360},
-        {"bias_speed", 235000, 14.299e12, 0.001},
-        {"bias_speed", 236000, 14.3e12, 0},
-        {"mtp_weight", 160000, 9.999e12, 0.3},
-        {"mtp_weight", 170000, 1e13, 0.1},
-        {"balance_alpha", 1, 0, 1e-4},
+        {DSC_PURPOSE_LR, 500, 6e9, 5.5e-5},
+        {DSC_PURPOSE_LR, 2000, 2.5e10, 2.2e-4},
+        {DSC_PURPOSE_LR, 160000, 9.99e12, 2.2e-4},
+        {DSC_PURPOSE_LR, 200000, 12.15e12, 1.21e-4},
+        {DSC_PURPOSE_LR, 235000, 14.3e12, 2.2e-5},
+        {DSC_PURPOSE_LR, 240000, 14.632e12, 2.2e-5},
+        {DSC_PURPOSE_LR, 241000, 14.633e12, 7.3e-6},
+        {DSC_PURPOSE_GLOBAL_BATCH, 1, 0, 3072},
+        {DSC_PURPOSE_GLOBAL_BATCH, 9000, 235e9, 9216},
+        {DSC_PURPOSE_GLOBAL_BATCH, 15000, 468e9, 14592},
+        {DSC_PURPOSE_GLOBAL_BATCH, 16000, 469e9, 15360},
+        {DSC_PURPOSE_BIAS_SPEED, 235000, 14.299e12, 0.001},
+        {DSC_PURPOSE_BIAS_SPEED, 236000, 14.3e12, 0},
+        {DSC_PURPOSE_MTP_WEIGHT, 160000, 9.999e12, 0.3},
+        {DSC_PURPOSE_MTP_WEIGHT, 170000, 1e13, 0.1},
+        {DSC_PURPOSE_BALANCE_ALPHA, 1, 0, 1e-4},
     };
     dsc_test *t = *state;
     dsc_spec spec;
     require_ok(t, load(t, NULL, 0, &spec));
     for (size_t i = 0; i < DSC_COUNT(facts); i++)
-        require(is_near(value_at(&spec, facts[i].name, facts[i].step, facts[i].tokens), facts[i].value));
-    require(is_near(value_at(&spec, "lr", 180000, 11.075e12), 2.2e-5 + 1.98e-4 * (1 + sqrt(0.5)) / 2));
+        require(is_near(value_at(&spec, facts[i].purpose, facts[i].step, facts[i].tokens), facts[i].value));
+    require(is_near(value_at(&spec, DSC_PURPOSE_LR, 180000, 11.075e12), 2.2e-5 + 1.98e-4 * (1 + sqrt(0.5)) / 2));
     require(spec.train.global_batch == 15360 && spec.train.lr == 2.2e-4);
     double tokens = 0;
     for (int64_t step = 1; step <= spec.train.steps; step++)
-        tokens += 4096 * value_at(&spec, "global_batch", step, tokens);
+        tokens += 4096 * value_at(&spec, DSC_PURPOSE_GLOBAL_BATCH, step, tokens);
     require(tokens >= 14.8e12 && tokens < 14.8e12 + 15360 * 4096.0);
 }
 
@@ -77,8 +77,9 @@ static void the_yarn_stages_go_on_where_it_ends(void **state) {
             t, dsc_load_spec(&t->arena, i ? V3 "-128k.yaml" : V3 "-32k.yaml", &(dsc_spec_options){0}, &stage, &t->err));
         require(stage.train.seq_len == (i ? 131072 : 32768) && stage.train.global_batch == (i ? 480 : 1920));
         require(stage.train.steps == 1000 && stage.model.rope.yarn.factor == 40);
-        for (const char *const *name = (const char *[]){"lr", "bias_speed", "mtp_weight", NULL}; *name; name++)
-            require(value_at(&stage, *name, 1, 0) == value_at(&first, *name, first.train.steps, 14.8e12));
+        static const dsc_purpose carried[] = {DSC_PURPOSE_LR, DSC_PURPOSE_BIAS_SPEED, DSC_PURPOSE_MTP_WEIGHT};
+        for (size_t k = 0; k < DSC_COUNT(carried); k++)
+            require(value_at(&stage, carried[k], 1, 0) == value_at(&first, carried[k], first.train.steps, 14.8e12));
         dsc_spec same_model = first;
         same_model.model = stage.model;
         same_model.model.rope.yarn.factor = 1;
@@ -95,7 +96,7 @@ static void schedules_print_and_parse_back(void **state) {
         require_ok(t, dsc_parse_spec(&t->arena, "m.yaml", (dsc_bytes){text, strlen(text)}, &(dsc_spec_options){0},
                                      &again, &t->err));
         assert_string_equal(printed(t, &again, dsc_spec_print), printed(t, &spec, dsc_spec_print));
-        require(value_at(&again, "lr", 200000, 12e12) == value_at(&spec, "lr", 200000, 12e12));
+        require(value_at(&again, DSC_PURPOSE_LR, 200000, 12e12) == value_at(&spec, DSC_PURPOSE_LR, 200000, 12e12));
     }
 }
 
@@ -104,14 +105,17 @@ static void a_flag_replaces_the_whole_schedule(void **state) {
     dsc_spec spec;
     require_ok(
         t, load_with(t, &spec, SET("train.global_batch", "512"), SET("train.bias_speed", "0.5"), SET("train.lr", "1")));
-    require(value_at(&spec, "global_batch", 1, 0) == 512 && value_at(&spec, "bias_speed", 1, 15e12) == 0.5);
-    require(value_at(&spec, "lr", 1000, 0) == 0.5 && value_at(&spec, "lr", 2000, 0) == 1);
+    require(value_at(&spec, DSC_PURPOSE_GLOBAL_BATCH, 1, 0) == 512 &&
+            value_at(&spec, DSC_PURPOSE_BIAS_SPEED, 1, 15e12) == 0.5);
+    require(value_at(&spec, DSC_PURPOSE_LR, 1000, 0) == 0.5 && value_at(&spec, DSC_PURPOSE_LR, 2000, 0) == 1);
     require_ok(t, load_with(t, &spec, SET("train.lr_schedule", "constant")));
-    require(value_at(&spec, "lr", 1, 0) == 2.2e-4 && value_at(&spec, "lr", 243000, 14.7e12) == 2.2e-4);
+    require(value_at(&spec, DSC_PURPOSE_LR, 1, 0) == 2.2e-4 &&
+            value_at(&spec, DSC_PURPOSE_LR, 243000, 14.7e12) == 2.2e-4);
     require_ok(t, load_with(t, &spec, SET("train.lr.1.step", "100")));
-    require(is_near(value_at(&spec, "lr", 50, 0), 1.1e-4));
+    require(is_near(value_at(&spec, DSC_PURPOSE_LR, 50, 0), 1.1e-4));
     require_ok(t, load_with(t, &spec, SET("train.lr.1.step", "100"), SET("train.warmup_steps", "400")));
-    require(is_near(value_at(&spec, "lr", 200, 0), 1.1e-4) && is_near(value_at(&spec, "lr", 400, 0), 2.2e-4));
+    require(is_near(value_at(&spec, DSC_PURPOSE_LR, 200, 0), 1.1e-4) &&
+            is_near(value_at(&spec, DSC_PURPOSE_LR, 400, 0), 2.2e-4));
 }
 
 /* A size that the list missed would have no order in the program. */
@@ -131,7 +135,7 @@ static void a_batch_takes_only_its_listed_sizes(void **state) {
         for (int64_t step = 1; step <= 201; step++) {
             bool is_listed = false;
             for (size_t i = 0; i < sizes.count; i++)
-                is_listed |= (double)sizes.items[i] == value_at(&spec, "global_batch", step, 0);
+                is_listed |= (double)sizes.items[i] == value_at(&spec, DSC_PURPOSE_GLOBAL_BATCH, step, 0);
             require(is_listed);
         }
     }

@@ -152,7 +152,7 @@ static dsc_node *update(generator *g, dsc_node *x) {
             state = g->pool.items[i];
             g->pool.items[i] = g->pool.items[0];
         }
-    if (!state) state = dsc_state(&g->b, new_name(g), "tally", dsc_type_with_dtype(&x->type, DSC_F32));
+    if (!state) state = dsc_state(&g->b, new_name(g), DSC_ROLE_TALLY, dsc_type_with_dtype(&x->type, DSC_F32));
     return dsc_binary(&g->b, below(g, 2) ? DSC_OP_ASSIGN : DSC_OP_ACCUMULATE, state, x);
 }
 

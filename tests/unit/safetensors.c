@@ -146,7 +146,8 @@ static void shards_must_match_their_index(void **state) {
 
 static dsc_test_machine *drawn(dsc_test *t, int64_t experts, uint64_t seed) {
     const dsc_tensor tensors[] = {
-        {"e.*.w", DSC_ROLE_WEIGHT, .type = DSC_TYPE(DSC_F32, experts, 100, 200), .mean = 3, .std = 2},
+        {"e.*.w", DSC_ROLE_WEIGHT, .type = DSC_TYPE(DSC_F32, experts, 100, 200), .mean = 3, .std = 2,
+         .by_expert = true},
         {"norm", DSC_ROLE_WEIGHT, .type = DSC_TYPE(DSC_F32, 3), .mean = 1},
         {"m", DSC_ROLE_MOMENT, .type = DSC_TYPE(DSC_BF16, 3)},
     };

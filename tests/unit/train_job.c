@@ -25,14 +25,14 @@ typedef struct {
     double event_rate, average_decay;
 } command;
 
-static bool give_rate(const void *context, const char *name, dsc_position done, double *value) {
+static bool give_rate(const void *context, dsc_purpose purpose, dsc_position done, double *value) {
     const command *c = context;
     const int64_t step = done.step + 1;
     *value = BATCH;
-    if (!strcmp(name, "global_batch")) return true;
+    if (purpose == DSC_PURPOSE_GLOBAL_BATCH) return true;
     *value = step == c->eventful_step && !c->signal ? c->event_rate : 1 / (double)step;
     if (step == c->eventful_step && c->signal) raise(c->signal);
-    return !strcmp(name, "lr");
+    return purpose == DSC_PURPOSE_LR;
 }
 
 static dsc_data *open_data(dsc_test *t, const char *text) {
