@@ -8,7 +8,7 @@
 enum {
     UNLIMITED_CHANNELS = 32,
     MAX_PIPELINE_CHANNELS = 4, /* beside an all-to-all, which moves many times the bytes */
-    SMALL_SUM_CHANNELS = 2, /* its time is latency, so more channels would only take memory */
+    SMALL_SUM_CHANNELS = 2,    /* its time is latency, so more channels would only take memory */
 };
 
 int64_t dsc_round_comm_sms(int64_t requested) {

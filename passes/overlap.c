@@ -145,8 +145,8 @@ static bool reorder(const dsc_program *program, dsc_function *function, const ds
         const dsc_instruction *instruction = &old.items[i];
         const dsc_region *region = instruction->kind == DSC_LAUNCH ? &regions->items[instruction->kernel - 1] : NULL;
         if (region && region->nodes[0]->site.phase > DSC_PHASE_FORWARD) chain = 1;
-        const char *scope = region ? region->nodes[region->node_count - 1]->site.scope : instruction->scope;
-        s.tasks[i].chain = chain || (scope && dsc_is_second_micro_batch(scope));
+        s.tasks[i].chain = chain || (region ? region->nodes[region->node_count - 1]->site.block.micro_batch
+                                            : instruction->micro_batch);
         dsc_work work;
         if (region && !dsc_region_work(region, 1, scratch, &work)) return false;
         s.tasks[i].seconds = region          ? dsc_work_seconds(conditions, &work)
@@ -162,8 +162,7 @@ static bool reorder(const dsc_program *program, dsc_function *function, const ds
 
 dsc_status dsc_pass_overlap(dsc_module *module, const dsc_pass_options *options, dsc_arena *scratch, dsc_error *err) {
     if (options->no_overlap || !dsc_uses_expert_stream(&module->layout)) return DSC_OK;
-    const dsc_conditions conditions = {&dsc_typical_cluster,
-                                       dsc_share_comm_sms(options->comm_sms, &module->layout), 1};
+    const dsc_conditions conditions = {&dsc_typical_cluster, dsc_share_comm_sms(options->comm_sms, &module->layout), 1};
     dsc_region_list regions;
     DSC_TRY(dsc_graph_regions(&module->graph, scratch, &regions, err));
     for (dsc_program *program = module->program; program < module->program + module->program_count; program++) {

@@ -12,9 +12,9 @@ typedef struct dsc_executor dsc_executor;
 /* Fails, with the sizes, if the program does not fit in the device's memory. Call it before building kernels. */
 dsc_status dsc_executor_check_fit(dsc_device *device, const dsc_program *program, dsc_error *err);
 
-/* Allocates, loads and binds everything, zeroes the manifest's tensors, writes the rank's indices and runs the setup phase. With $DSC_POISON set,
- * all other memory starts as NaNs. A GPU replays launches as CUDA graphs, unless $DSC_NO_CUDA_GRAPHS is set. The device
- * and the image must outlive the executor. */
+/* Allocates, loads and binds everything, zeroes the manifest's tensors, writes the rank's indices and runs the setup
+ * phase. With $DSC_POISON set, all other memory starts as NaNs. A GPU replays launches as CUDA graphs, unless
+ * $DSC_NO_CUDA_GRAPHS is set. The device and the image must outlive the executor. */
 dsc_status dsc_executor_create(dsc_device *device, const dsc_image *image, dsc_executor **executor, dsc_error *err);
 
 typedef struct {

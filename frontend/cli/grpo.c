@@ -198,8 +198,7 @@ static dsc_status run_grpo(dsc_cli *cli) {
     DSC_TRY(dsc_cli_replace_removed_checkpoint(cli));
     DSC_TRY(dsc_cli_join(cli, DSC_TO_EVALUATE));
     if (!cli->data.count) return dsc_cli_misuse(cli, "grpo needs --data FILE, or data.paths in the spec");
-    if (dsc_rank_count(&cli->spec.parallel) > 1)
-        return dsc_reject(cli->err, DSC_NOWHERE, "grpo runs on one rank");
+    if (dsc_rank_count(&cli->spec.parallel) > 1) return dsc_reject(cli->err, DSC_NOWHERE, "grpo runs on one rank");
     lesson l = {0};
     const dsc_status status = (cli->flags[DSC_FLAG_REJECTION_SAMPLE] ? sample_and_reject : learn)(cli, &l);
     dsc_executor_destroy(l.policy);

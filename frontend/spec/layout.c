@@ -111,9 +111,8 @@ static double cost_of(const setting *s, const choice *c, const choice *asked) {
     const verdict v = judge(s, c);
     if (v != WORKS && v != OTHER_LAUNCHER_SIZE) return INFINITY;
     return distance(c->pp, asked->pp) + distance(c->dp, asked->dp) + distance(c->ep, asked->ep) +
-           distance(c->cp, asked->cp) + distance(c->tp, asked->tp) +
-           distance(c->micro_batch, asked->micro_batch) / 4 + (c->schedule != asked->schedule ? 1.5 : 0) +
-           (v == WORKS ? 0 : 1000);
+           distance(c->cp, asked->cp) + distance(c->tp, asked->tp) + distance(c->micro_batch, asked->micro_batch) / 4 +
+           (c->schedule != asked->schedule ? 1.5 : 0) + (v == WORKS ? 0 : 1000);
 }
 
 typedef struct {
@@ -168,7 +167,8 @@ static const char *explain(const setting *s, const choice *c, dsc_error *why) {
                          s->experts);
         return "parallel.ep";
     case TOO_MANY_RANKS:
-        dsc_error_append(why, "pp x dp%s is %" PRId64 ", which passes the limit of %d ranks", also, ranks, DSC_MOST_RANKS);
+        dsc_error_append(why, "pp x dp%s is %" PRId64 ", which passes the limit of %d ranks", also, ranks,
+                         DSC_MOST_RANKS);
         return "parallel.dp";
     case TOO_MANY_LOCAL_RANKS:
         dsc_error_append(why, "pp x dp%s is %" PRId64 " ranks; more than %" PRId64 " need mpirun or srun", also, ranks,
@@ -243,8 +243,8 @@ static setting setting_of(const dsc_spec *spec, const dsc_spec_options *options)
 }
 
 static choice choice_of(const dsc_spec *spec) {
-    return (choice){spec->parallel.pp, spec->parallel.dp, spec->parallel.cp, spec->parallel.tp, spec->parallel.ep, spec->train.micro_batch,
-                    spec->compile.schedule};
+    return (choice){spec->parallel.pp, spec->parallel.dp,       spec->parallel.cp,     spec->parallel.tp,
+                    spec->parallel.ep, spec->train.micro_batch, spec->compile.schedule};
 }
 
 bool dsc_layout_works(const dsc_spec *spec) {

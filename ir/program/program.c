@@ -4,20 +4,18 @@
 
 #include <string.h>
 
-const char *dsc_role_name(dsc_role role) {
-    static const char *const names[DSC_ROLE_COUNT] = {"input", "weight", "gradient", "moment",
-                                                      "tally", "cache",  "output"};
-    return names[role];
-}
-
 const char *dsc_instruction_name(dsc_instruction_kind kind) {
     static const char *const names[DSC_INSTRUCTION_KIND_COUNT] = {
-        "launch",  "clear",    "copy",   "arrivals",   "wait",           "send",
-        "receive", "exchange", "return", "all_reduce", "reduce_scatter", "all_gather"};
+        "launch",   "clear",  "copy",       "arrivals",       "wait",       "send",      "receive",
+        "exchange", "return", "all_reduce", "reduce_scatter", "all_gather", "all_to_all"};
     return names[kind];
 }
 
 bool dsc_is_transfer(dsc_instruction_kind kind) { return kind >= DSC_SEND; }
+
+bool dsc_is_all_to_all(dsc_instruction_kind kind) {
+    return kind == DSC_EXCHANGE || kind == DSC_RETURN || kind == DSC_ALL_TO_ALL;
+}
 
 const char *dsc_stream_name(dsc_stream stream) {
     static const char *const names[DSC_STREAM_COUNT] = {"compute", "pipeline", "expert", "data"};
@@ -25,9 +23,11 @@ const char *dsc_stream_name(dsc_stream stream) {
 }
 
 dsc_stream dsc_group_stream(dsc_group group) {
-    if (group == DSC_GROUP_NODES || group == DSC_GROUP_NODE) return DSC_STREAM_EXPERT;
+    if (group && !(group & ~(DSC_GROUP_EP | DSC_GROUP_MODEL))) return DSC_STREAM_EXPERT;
     return group == DSC_GROUP_PIPELINE ? DSC_STREAM_PIPELINE : DSC_STREAM_DATA;
 }
+
+bool dsc_uses_expert_stream(const dsc_layout *layout) { return layout->ep > 1 || layout->cp > 1 || layout->tp > 1; }
 
 int64_t dsc_shard_length(int64_t elements, int64_t replicas) {
     const int64_t length = dsc_ceil_div(elements, replicas);
@@ -35,19 +35,33 @@ int64_t dsc_shard_length(int64_t elements, int64_t replicas) {
     return dsc_round_up(length, length >= 1 << 22 ? DSC_BLOCK * DSC_BLOCK : length >= 1 << 13 ? DSC_BLOCK : 4);
 }
 
-dsc_share dsc_tensor_share(const dsc_layout *layout, const dsc_tensor *tensor, int64_t rank) {
-    if (tensor->elsewhere) return (dsc_share){0};
-    const int64_t parts = tensor->by_expert ? layout->ep : 1, elements = dsc_type_elements(&tensor->type) / parts;
-    const int64_t first = rank % parts * elements, index = dsc_group_index(layout, tensor->replicas, rank);
-    if (!tensor->sharded) return (dsc_share){first, elements, index == 0};
-    const int64_t length = dsc_shard_length(elements, dsc_group_size(layout, tensor->replicas));
-    const int64_t start = dsc_min(index * length, elements);
-    return (dsc_share){first + start, dsc_min(length, elements - start), true};
-}
-
 const dsc_tensor *dsc_program_tensor(const dsc_program *program, const char *name) {
     for (size_t i = 0; i < program->tensors.count; i++)
         if (!strcmp(program->tensors.items[i].name, name)) return &program->tensors.items[i];
+    return NULL;
+}
+
+const dsc_tensor *dsc_tensor_for(const dsc_program *program, dsc_purpose purpose) {
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const dsc_tensor *tensor = &program->tensors.items[i];
+        if (tensor->purpose == purpose) return tensor;
+    }
+    return NULL;
+}
+
+const dsc_tensor *dsc_phase_tensor_for(const dsc_program *program, dsc_purpose purpose, dsc_phase phase) {
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const dsc_tensor *tensor = &program->tensors.items[i];
+        if (tensor->purpose == purpose && tensor->phase == phase) return tensor;
+    }
+    return NULL;
+}
+
+const dsc_tensor *dsc_layer_tensor_for(const dsc_program *program, dsc_purpose purpose, int64_t layer) {
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const dsc_tensor *tensor = &program->tensors.items[i];
+        if (tensor->purpose == purpose && tensor->layer == layer) return tensor;
+    }
     return NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "ir/layout.h"
 #include "ir/phase.h"
+#include "ir/role.h"
 #include "ir/support/file.h"
 #include "ir/support/text.h"
 #include "ir/type.h"
@@ -22,40 +23,25 @@ typedef struct {
     uint32_t frame; /* counted from 1; 0 for none */
 } dsc_buffer;
 
-typedef enum {
-    DSC_ROLE_INPUT,    /* written by the host */
-    DSC_ROLE_WEIGHT,   /* loaded, or drawn from mean and std; saved. Always f32 */
-    DSC_ROLE_GRADIENT, /* starts each step at zero */
-    DSC_ROLE_MOMENT,   /* optimizer state: starts at zero, and is saved. f32 or bf16 */
-    DSC_ROLE_TALLY,    /* a sum over the step's micro-batches; cleared by prepare */
-    DSC_ROLE_CACHE,    /* starts at zero and lasts from call to call; never saved */
-    DSC_ROLE_OUTPUT,   /* read by the host after its phase */
-    DSC_ROLE_COUNT
-} dsc_role;
-
-/* A manifest entry: a buffer that the host knows by name, and that shares its memory with nothing. A '*' in the name
- * means that files hold each index of axis 0 as a tensor of its own, with the index in place of the '*'. */
+/* A manifest entry: a buffer that the host reads or writes, and that shares its memory with nothing. */
 typedef struct {
-    const char *name;
+    const char *name; /* in files, logs and messages */
     dsc_role role;
-    dsc_phase phase; /* in which an output is written */
-    dsc_type type;   /* of the whole tensor; neither quantized nor ragged */
+    dsc_phase phase; /* that writes an output, or the generating phase that reads an input */
+    dsc_type type;   /* of the whole tensor; neither quantized, ragged nor sharded */
     uint32_t buffer;
     double mean, std;
-    /* Every rank's manifest lists the same tensors. These say what of one is here; see dsc_tensor_share. */
-    bool elsewhere; /* none of it; there is no buffer */
-    bool by_expert; /* axis 0 is shared out among the ep ranks */
-    bool sharded;   /* what is left is cut into equal runs for the replicas; else each of them has it all */
-    dsc_group replicas;
-    /* If set, what stands for the '*' at each index of axis 0. The host sets it; it is no part of a program's text. */
+    dsc_purpose purpose;
+    int64_t layer;  /* or -1 */
+    bool by_expert; /* axis 0 counts experts, which files hold one by one */
+    /* Every rank's manifest lists the same tensors. These say what of one is here; see share.h. */
+    bool elsewhere;        /* none of it; there is no buffer */
+    dsc_sharding sharding; /* never partial. `flat` is `replicas`, or 0 if each of those has the whole block */
+    int64_t padded_rows;   /* if not 0, zeros extend axis 0 to this length before it is split. Files lack them */
+    dsc_group replicas;    /* the ranks with the same block; with the role `rank`, the group that the index is in */
+    /* If set, the expert at each index of axis 0. The host sets it; it is no part of a program's text. */
     const int32_t *stored_as;
 } dsc_tensor;
-
-/* The elements of a tensor that a rank's buffer starts with. Of ranks that have the same ones, one is their owner. */
-typedef struct {
-    int64_t first, count;
-    bool is_owner;
-} dsc_share;
 
 typedef struct {
     uint32_t buffer;
@@ -84,6 +70,7 @@ typedef enum {
     DSC_ALL_REDUCE,     /* sums `count` elements of operand 0 in place: f32 or i64. Every member gets the same bits */
     DSC_REDUCE_SCATTER, /* member i gets the sum of all members' run i, of `count` f32 elements */
     DSC_ALL_GATHER,     /* every member's `count` elements, one after another */
+    DSC_ALL_TO_ALL,     /* block j, of `count` elements, goes to member j; block j of the result came from member j */
     DSC_INSTRUCTION_KIND_COUNT
 } dsc_instruction_kind;
 
@@ -104,6 +91,9 @@ typedef struct {
     int64_t count, peer;
     int64_t usual_rows; /* of an exchange or a return, with even routing and with padding. Only estimates read it */
     const char *scope;  /* names it in messages, traces and profiles; may be NULL */
+    /* Of a transfer or an arrivals. Only passes read these. */
+    uint32_t value;  /* equal on all ranks that take part, and so shows a transfer that meets the wrong partner */
+    int micro_batch; /* as in dsc_model_block */
 } dsc_instruction;
 
 typedef DSC_LIST(dsc_instruction) dsc_function;
@@ -124,7 +114,7 @@ typedef struct {
 
 typedef struct {
     uint32_t routine;
-    /* For each chunk, from 0 to micro_batches - 1, or -1. Data rank d has the step's micro-batch m * dp + d. */
+    /* For each chunk, from 0 to micro_batches - 1, or -1. Data replica d has the step's micro-batch m * dp + d. */
     int64_t micro_batch[DSC_MOST_CHUNKS];
     int64_t *frames; /* where frame f starts is frames[f - 1], or DSC_UNPLACED if it is not used; NULL before the memory
                         pass */
@@ -166,14 +156,19 @@ dsc_routine *dsc_program_routine(const dsc_program *program, const char *name); 
 
 const char *dsc_instruction_name(dsc_instruction_kind kind);
 bool dsc_is_transfer(dsc_instruction_kind kind);
+bool dsc_is_all_to_all(dsc_instruction_kind kind); /* each member sends straight to each other */
+/* The expert stream carries all that happens inside a layer, and so the collectives of cp and tp too. */
 dsc_stream dsc_group_stream(dsc_group group);
+bool dsc_uses_expert_stream(const dsc_layout *layout);
 const char *dsc_stream_name(dsc_stream stream);
 /* The elements of each replica's run, which may reach past the tensor's end. */
 int64_t dsc_shard_length(int64_t elements, int64_t replicas);
-dsc_share dsc_tensor_share(const dsc_layout *layout, const dsc_tensor *tensor, int64_t rank);
 
-const char *dsc_role_name(dsc_role role);
-const dsc_tensor *dsc_program_tensor(const dsc_program *program, const char *name); /* or NULL */
+/* Each gives the first that matches, or NULL. */
+const dsc_tensor *dsc_program_tensor(const dsc_program *program, const char *name);
+const dsc_tensor *dsc_tensor_for(const dsc_program *program, dsc_purpose purpose);
+const dsc_tensor *dsc_phase_tensor_for(const dsc_program *program, dsc_purpose purpose, dsc_phase phase);
+const dsc_tensor *dsc_layer_tensor_for(const dsc_program *program, dsc_purpose purpose, int64_t layer);
 
 void dsc_program_print(const dsc_program *program, dsc_text *out);
 /* Reads and verifies what dsc_program_print wrote. */

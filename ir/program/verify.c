@@ -1,5 +1,5 @@
 /* Checks that a program names only kernels, ranks and memory that are there. */
-#include "ir/program/program.h"
+#include "ir/program/share.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>
@@ -17,15 +17,37 @@ static bool is_valid_buffer(const dsc_program *program, const dsc_buffer *buffer
                        buffer->frame ? program->frames.items[buffer->frame - 1].bytes : program->arena_bytes);
 }
 
-static bool is_valid_tensor(const dsc_program *program, const dsc_tensor *tensor) {
-    const dsc_layout *layout = &program->layout;
-    const dsc_type *type = &tensor->type;
-    if (!dsc_type_fits(type) || dsc_dtype_is_scaled(type->dtype) || type->scaling || type->route) return false;
-    if (tensor->by_expert && (!layout->pp || !type->rank || type->dims[0] % layout->ep)) return false;
-    if (tensor->elsewhere) return true;
-    const int64_t most = dsc_tensor_share(layout, tensor, 0).count * dsc_dtype_bytes(type->dtype);
+static bool is_valid_sharding(const dsc_layout *layout, const dsc_tensor *tensor) {
+    const dsc_sharding *sharding = &tensor->sharding;
+    dsc_type padded = tensor->type;
+    if (tensor->padded_rows) padded.dims[0] = tensor->padded_rows;
+    if (tensor->padded_rows && (!padded.rank || padded.dims[0] < tensor->type.dims[0] || !dsc_type_fits(&padded)))
+        return false;
+    if (!dsc_sharding_is_valid(sharding, padded.rank) || sharding->partial) return false;
+    for (int dim = 0; dim < padded.rank; dim++)
+        if (padded.dims[dim] % dsc_split_parts(layout, sharding->dims[dim])) return false;
+    const dsc_group axes = dsc_sharding_axes(sharding);
+    return (!sharding->flat || sharding->flat == tensor->replicas) && !(axes & tensor->replicas) &&
+           dsc_group_is_valid(axes | tensor->replicas);
+}
+
+static bool fits_its_buffer(const dsc_program *program, const dsc_tensor *tensor) {
+    const int64_t most = dsc_tensor_capacity(&program->layout, tensor) * dsc_dtype_bytes(tensor->type.dtype);
     return tensor->buffer < program->buffers.count && !program->buffers.items[tensor->buffer].frame &&
            most <= program->buffers.items[tensor->buffer].bytes;
+}
+
+/* Gives NULL if there is none. */
+static const char *fault_of(const dsc_program *program, const dsc_tensor *tensor) {
+    static const char does_not_fit[] = "does not fit a buffer";
+    const dsc_type *type = &tensor->type;
+    if (!dsc_type_fits(type) || dsc_dtype_is_scaled(type->dtype) || type->scaling || type->route ||
+        (tensor->by_expert && !type->rank))
+        return does_not_fit;
+    if (tensor->role == DSC_ROLE_RANK && (type->rank || type->dtype != DSC_I32 || tensor->sharding.flat))
+        return "holds a rank's index, so it must be i32[]";
+    if (!is_valid_sharding(&program->layout, tensor)) return "cannot be sharded in this way";
+    return tensor->elsewhere || fits_its_buffer(program, tensor) ? NULL : does_not_fit;
 }
 
 /* The least that each operand must hold. Gives how many operands there must be. */
@@ -42,12 +64,17 @@ static size_t needed_bytes(const dsc_program *program, const dsc_instruction *in
     case DSC_ALL_REDUCE: return bytes[0] = run, 1;
     case DSC_REDUCE_SCATTER: return bytes[0] = run, bytes[1] = members * run, 2;
     case DSC_ALL_GATHER: return bytes[0] = members * run, bytes[1] = run, 2;
+    case DSC_ALL_TO_ALL: return bytes[0] = bytes[1] = members * run, 2;
     default: return 1;
     }
 }
 
 static bool is_valid_instruction(const dsc_program *program, const dsc_instruction *instruction, bool has_frames) {
     if (instruction->count < 0 || instruction->count > DSC_MAX_ELEMENTS / 4) return false;
+    const bool sums = instruction->kind == DSC_ALL_REDUCE || instruction->kind == DSC_REDUCE_SCATTER;
+    if (!dsc_group_is_valid(instruction->group) ||
+        (sums && instruction->dtype != DSC_F32 && instruction->dtype != DSC_I64))
+        return false;
     int64_t bytes[3] = {0};
     const size_t wanted = needed_bytes(program, instruction, bytes);
     for (size_t k = 0; k < instruction->operands.count; k++) {
@@ -137,9 +164,10 @@ dsc_status dsc_program_verify(const dsc_program *program, dsc_error *err) {
         if (!is_valid_buffer(program, &program->buffers.items[i]))
             return dsc_reject(err, DSC_NOWHERE, "buffer %zu is not an aligned part of the arena of %" PRId64 " bytes",
                               i, program->arena_bytes);
-    for (size_t i = 0; i < program->tensors.count; i++)
-        if (!is_valid_tensor(program, &program->tensors.items[i]))
-            return dsc_reject(err, DSC_NOWHERE, "tensor \"%s\" does not fit a buffer", program->tensors.items[i].name);
+    for (size_t i = 0; i < program->tensors.count; i++) {
+        const char *fault = fault_of(program, &program->tensors.items[i]);
+        if (fault) return dsc_reject(err, DSC_NOWHERE, "tensor \"%s\" %s", program->tensors.items[i].name, fault);
+    }
     for (size_t f = 0; f < dsc_program_function_count(program); f++)
         for (size_t i = 0; i < dsc_program_function(program, f)->count; i++)
             if (!is_valid_instruction(program, &dsc_program_function(program, f)->items[i], f >= DSC_PHASE_COUNT))

@@ -5,10 +5,11 @@
 #include <inttypes.h>
 
 void dsc_layout_print(const dsc_layout *layout, dsc_text *out) {
-    dsc_text_printf(
-        out,
-        "layout pp %" PRId64 " dp %" PRId64 " ep %" PRId64 " node %" PRId64 " schedule %s micro_batches %" PRId64 "\n",
-        layout->pp, layout->dp, layout->ep, layout->node, dsc_schedule_name(layout->schedule), layout->micro_batches);
+    dsc_text_printf(out, "layout pp %" PRId64 " dp %" PRId64, layout->pp, layout->dp);
+    if (layout->cp > 1) dsc_text_printf(out, " cp %" PRId64, layout->cp);
+    if (layout->tp > 1) dsc_text_printf(out, " tp %" PRId64, layout->tp);
+    dsc_text_printf(out, " ep %" PRId64 " node %" PRId64 " schedule %s micro_batches %" PRId64 "\n", layout->ep,
+                    layout->node, dsc_schedule_name(layout->schedule), layout->micro_batches);
 }
 
 static void print_buffer(const dsc_buffer *buffer, size_t number, dsc_text *out) {
@@ -21,12 +22,14 @@ static void print_buffer(const dsc_buffer *buffer, size_t number, dsc_text *out)
 static void print_tensor(const dsc_tensor *tensor, dsc_text *out) {
     dsc_text_printf(out, "tensor %s ", dsc_role_name(tensor->role));
     dsc_text_quoted(out, tensor->name);
-    dsc_text_printf(out, " %s", dsc_type_str(&tensor->type).text);
+    dsc_text_printf(out, " %s%s", dsc_type_str(&tensor->type).text, dsc_sharding_str(&tensor->sharding).text);
     if (tensor->elsewhere)
         dsc_text_add(out, " elsewhere");
     else
         dsc_text_printf(out, " in @%u", tensor->buffer);
     if (tensor->role == DSC_ROLE_OUTPUT) dsc_text_printf(out, " after %s", dsc_phase_name(tensor->phase));
+    if (tensor->role == DSC_ROLE_INPUT && tensor->phase != DSC_PHASE_SETUP)
+        dsc_text_printf(out, " before %s", dsc_phase_name(tensor->phase));
     if (tensor->role == DSC_ROLE_WEIGHT) {
         dsc_text_add(out, " mean ");
         dsc_text_real(out, tensor->mean);
@@ -34,8 +37,10 @@ static void print_tensor(const dsc_tensor *tensor, dsc_text *out) {
         dsc_text_real(out, tensor->std);
     }
     if (tensor->by_expert) dsc_text_add(out, " by_expert");
-    if (tensor->sharded) dsc_text_add(out, " sharded");
-    if (tensor->replicas) dsc_text_printf(out, " over %s", dsc_group_name(tensor->replicas));
+    if (tensor->padded_rows) dsc_text_printf(out, " padded %" PRId64, tensor->padded_rows);
+    if (tensor->replicas) dsc_text_printf(out, " over %s", dsc_group_str(tensor->replicas).text);
+    if (tensor->purpose) dsc_text_printf(out, " purpose %s", dsc_purpose_name(tensor->purpose));
+    if (tensor->layer >= 0) dsc_text_printf(out, " layer %" PRId64, tensor->layer);
     dsc_text_add(out, "\n");
 }
 
@@ -50,13 +55,15 @@ static void print_instruction(const dsc_instruction *instruction, dsc_text *out)
     if (instruction->count) dsc_text_printf(out, " count %" PRId64, instruction->count);
     if (instruction->usual_rows) dsc_text_printf(out, " usually %" PRId64, instruction->usual_rows);
     if (instruction->dtype) dsc_text_printf(out, " of %s", dsc_dtype_name(instruction->dtype));
-    if (instruction->group) dsc_text_printf(out, " over %s", dsc_group_name(instruction->group));
+    if (instruction->group) dsc_text_printf(out, " over %s", dsc_group_str(instruction->group).text);
     if (instruction->kind == DSC_SEND || instruction->kind == DSC_RECEIVE)
         dsc_text_printf(out, " peer %" PRId64, instruction->peer);
     if (instruction->scope) {
         dsc_text_add(out, " for ");
         dsc_text_quoted(out, instruction->scope);
     }
+    if (instruction->value) dsc_text_printf(out, " value %u", instruction->value);
+    if (instruction->micro_batch) dsc_text_printf(out, " micro_batch %d", instruction->micro_batch);
     dsc_text_add(out, "\n");
 }
 

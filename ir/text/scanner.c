@@ -173,7 +173,69 @@ dsc_node *dsc_scan_node(dsc_scanner *s) {
 
 static const char *dtype_name(int i) { return dsc_dtype_name((dsc_dtype)i); }
 static const char *scaling_name(int i) { return dsc_scaling_name((dsc_scaling)(i + 1)); }
-static const char *phase_name(int i) { return dsc_phase_name((dsc_phase)i); }
+
+static void scan_dims(dsc_scanner *s, dsc_type *type) {
+    do type->dims[type->rank++] = dsc_scan_integer(s, 1, DSC_MAX_ELEMENTS);
+    while (type->rank < DSC_MAX_RANK && dsc_scan_accept(s, ","));
+    if (dsc_scan_sees(s, ',')) dsc_scan_reject(s, dsc_scan_loc(s), "a tensor has at most %d axes", DSC_MAX_RANK);
+    dsc_scan_expect(s, "]");
+}
+
+dsc_group dsc_scan_group(dsc_scanner *s) {
+    const dsc_loc loc = dsc_scan_loc(s);
+    const dsc_label token = scan_short(s);
+    const dsc_group group = dsc_group_parse(token.text, strlen(token.text));
+    if (group != DSC_GROUP_COUNT) return group;
+    dsc_scan_reject(s, loc, "unknown group '%s'", token.text);
+    return DSC_GROUP_SELF;
+}
+
+/* Here the order of the axes counts, so "tp.cp" is no group. */
+static dsc_split scan_split(dsc_scanner *s) {
+    const dsc_loc loc = dsc_scan_loc(s);
+    const dsc_label token = scan_short(s);
+    const char *rest = token.text;
+    dsc_split split = {0};
+    for (int i = 0; i < DSC_MAX_SPLITS; i++) {
+        const size_t length = strcspn(rest, ".");
+        const dsc_group axis = dsc_group_parse(rest, length);
+        if (axis != DSC_GROUP_CP && axis != DSC_GROUP_TP && axis != DSC_GROUP_EP) break;
+        split.by[i] = (uint8_t)axis;
+        if (!rest[length]) return split;
+        rest += length + 1;
+    }
+    dsc_scan_reject(s, loc, "a dimension is split by cp, tp or ep, or by two of them as in cp.tp, not by '%s'",
+                    token.text);
+    return split;
+}
+
+static void scan_sharding_field(dsc_scanner *s, dsc_sharding *sharding) {
+    const dsc_loc loc = dsc_scan_loc(s);
+    uint8_t *group = dsc_scan_accept(s, "partial") ? &sharding->partial
+                     : dsc_scan_accept(s, "flat")  ? &sharding->flat
+                                                   : NULL;
+    dsc_split *split = group ? NULL : &sharding->dims[dsc_scan_integer(s, 0, DSC_MAX_RANK - 1)];
+    if (group ? *group : split->by[0]) dsc_scan_reject(s, loc, "this is given twice");
+    dsc_scan_expect(s, ":");
+    if (group)
+        *group = (uint8_t)dsc_scan_group(s);
+    else
+        *split = scan_split(s);
+}
+
+static dsc_sharding scan_sharding(dsc_scanner *s, int rank) {
+    const dsc_loc loc = dsc_scan_loc(s);
+    dsc_sharding sharding = {0};
+    if (!dsc_scan_accept(s, "{")) return sharding;
+    do scan_sharding_field(s, &sharding);
+    while (dsc_scan_accept(s, ","));
+    dsc_scan_expect(s, "}");
+    if (!dsc_sharding_is_valid(&sharding, rank))
+        dsc_scan_reject(s, loc,
+                        "this sharding is impossible: it needs dimensions that the tensor has, each axis of the "
+                        "mesh at most once, and ep without dp, cp or tp");
+    return sharding;
+}
 
 dsc_type dsc_scan_type(dsc_scanner *s) {
     dsc_type type = {.dtype = (dsc_dtype)dsc_scan_choice(s, "element type", dtype_name, DSC_DTYPE_COUNT)};
@@ -182,16 +244,26 @@ dsc_type dsc_scan_type(dsc_scanner *s) {
         dsc_scan_expect(s, ">");
     }
     dsc_scan_expect(s, "[");
-    if (dsc_scan_accept(s, "]")) return type;
     if (dsc_scan_sees(s, '%')) {
         type.route = dsc_scan_node(s);
         dsc_scan_expect(s, ":");
     }
-    do type.dims[type.rank++] = dsc_scan_integer(s, 1, DSC_MAX_ELEMENTS);
-    while (type.rank < DSC_MAX_RANK && dsc_scan_accept(s, ","));
-    if (dsc_scan_sees(s, ',')) dsc_scan_reject(s, dsc_scan_loc(s), "a tensor has at most %d axes", DSC_MAX_RANK);
-    dsc_scan_expect(s, "]");
+    if (type.route || !dsc_scan_accept(s, "]")) scan_dims(s, &type);
+    type.sharding = scan_sharding(s, type.rank);
     return type;
 }
 
-dsc_phase dsc_scan_phase(dsc_scanner *s) { return (dsc_phase)dsc_scan_choice(s, "phase", phase_name, DSC_PHASE_COUNT); }
+dsc_type dsc_scan_shape(dsc_scanner *s) {
+    dsc_type shape = {0};
+    dsc_scan_expect(s, "[");
+    if (!dsc_scan_accept(s, "]")) scan_dims(s, &shape);
+    return shape;
+}
+
+int dsc_scan_enum(dsc_scanner *s, dsc_attr_kind kind) {
+    if (kind == DSC_KIND_GROUP) return (int)dsc_scan_group(s);
+    const dsc_enum *values = dsc_kind_enum(kind);
+    return dsc_scan_choice(s, values->noun, values->name, values->count);
+}
+
+dsc_phase dsc_scan_phase(dsc_scanner *s) { return (dsc_phase)dsc_scan_enum(s, DSC_KIND_PHASE); }

@@ -1,10 +1,8 @@
 /* partition: spreads the graph over the ranks of the layout.
- * Needs:      the gradients and the roundings. Scopes say what belongs to which layer.
+ * Needs:      the gradients and the roundings. Each node's block says to which layer it belongs.
  * Guarantees: every node has a stage, and only a receive reads a value of another. All data ranks run the same graph,
  *             each on its own micro-batches, experts and shards. On one rank with one stage, nothing changes. */
 #include "passes/partition/steps.h"
-
-#include <string.h>
 
 typedef enum { UNRELATED, BY_ELEMENT, BEING_SUMMED } gradient_use;
 
@@ -16,7 +14,7 @@ static dsc_status check_graph(const dsc_graph *graph, dsc_arena *scratch, dsc_er
         const dsc_node *node = graph->nodes.items[i];
         if (node->op == DSC_OP_GRAD || node->op == DSC_OP_ACCUMULATE_GRAD)
             return dsc_reject(err, node->site.loc, "partition needs autodiff to run first");
-        if (!strcmp(dsc_node_text(dsc_node_origin(node), DSC_ATTR_ROLE), "gradient")) uses[i] = BY_ELEMENT;
+        if (dsc_node_role(dsc_node_origin(node)) == DSC_ROLE_GRADIENT) uses[i] = BY_ELEMENT;
         for (size_t k = 0; k < node->input_count && node->site.phase >= DSC_PHASE_REDUCE; k++) {
             const gradient_use use = uses[node->inputs[k]->id];
             const bool sums = node->op == DSC_OP_SUM || node->op == DSC_OP_RESHAPE;

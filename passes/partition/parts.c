@@ -1,11 +1,8 @@
 /* Rebuilds nodes on one rank's part of their operands. */
 #include "passes/partition/steps.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 bool dsc_is_by_expert(const dsc_node *named) {
-    return dsc_node_is(named, DSC_NAMED) && named->type.rank && strchr(dsc_node_text(named, DSC_ATTR_NAME), '*');
+    return dsc_node_is(named, DSC_NAMED) && dsc_node_integer(named, DSC_ATTR_BY_EXPERT);
 }
 
 dsc_node *dsc_rebuild_named(dsc_builder *b, const dsc_node *model, dsc_type type, const dsc_attr *attrs, size_t count) {
@@ -20,12 +17,9 @@ dsc_node *dsc_rebuild_named(dsc_builder *b, const dsc_node *model, dsc_type type
     return dsc_build(b, &(dsc_node_request){model->op, .attrs = all, .attr_count = total, .type = type});
 }
 
-dsc_attr dsc_whole_shape(dsc_builder *b, const dsc_node *named) {
-    const char *text = dsc_node_text(named, DSC_ATTR_WHOLE);
-    const int rank = *text ? 0 : named->type.rank;
-    for (int axis = 0; axis < rank; axis++)
-        text = dsc_builder_text(b, "%s%s%" PRId64, text, axis ? "," : "", named->type.dims[axis]);
-    return (dsc_attr){DSC_ATTR_WHOLE, .text = text};
+dsc_attr dsc_whole_shape(const dsc_node *named) {
+    const dsc_type *whole = dsc_node_shape(named, DSC_ATTR_WHOLE);
+    return (dsc_attr){DSC_ATTR_WHOLE, .shape = whole ? whole : &named->type};
 }
 
 static dsc_node *total(dsc_builder *b, dsc_node *x) {

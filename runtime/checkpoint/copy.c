@@ -25,8 +25,8 @@ static dsc_status copy_share(dsc_executor *to, const dsc_tensor *target, dsc_exe
     float values[DSC_CHUNK];
     for (dsc_range s = {0}; dsc_next_segment(&whole, share, &s);) {
         if (owner == dsc_world_rank(world)) DSC_TRY(dsc_executor_read(from, source, s.first, s.count, values, err));
-        DSC_TRY(
-            dsc_world_broadcast(world, "the copy of the weights", owner, values, (size_t)s.count * sizeof *values, err));
+        DSC_TRY(dsc_world_broadcast(world, "the copy of the weights", owner, values, (size_t)s.count * sizeof *values,
+                                    err));
         DSC_TRY(keep_own(to, target, s, values, err));
     }
     return DSC_OK;

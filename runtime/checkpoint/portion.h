@@ -18,7 +18,7 @@ typedef struct {
     DSC_LIST(dsc_part) parts;
     int64_t bytes;
     dsc_bytes header;
-    bool has_header; /* rank 0's */
+    bool has_header;  /* rank 0's */
     bool has_strided; /* on any rank */
     int64_t file_bytes;
 } dsc_portion;
@@ -28,7 +28,8 @@ dsc_status dsc_find_portion(dsc_arena *arena, const dsc_executor *executor, dsc_
 dsc_status dsc_copy_portion(dsc_executor *executor, const dsc_portion *portion, void *copy, dsc_error *err);
 /* These two write from the copy, or if that is NULL from the executor, and flush the file. A value that is not finite
  * is a failure. Each adds its part of the file's CRC to `crc`; see checksum.h.
- * The first writes the strided parts. All ranks call it together, and before the second, which may run on any thread. */
+ * The first writes the strided parts. All ranks call it together, and before the second, which may run on any thread.
+ */
 dsc_status dsc_scatter_portion(const dsc_portion *portion, const void *copy, dsc_executor *executor,
                                dsc_shared_file *file, uint32_t *crc, dsc_error *err);
 dsc_status dsc_write_portion(const dsc_portion *portion, const void *copy, dsc_executor *executor,

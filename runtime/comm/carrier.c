@@ -37,7 +37,8 @@ MPI_Comm dsc_split_world(const dsc_transport *transport, dsc_group group) {
     return members;
 }
 
-bool dsc_transport_links(const dsc_transport *transport, dsc_group communicator, dsc_instruction_kind way, int64_t member) {
+bool dsc_transport_links(const dsc_transport *transport, dsc_group communicator, dsc_instruction_kind way,
+                         int64_t member) {
     const dsc_program *program = transport->program;
     for (size_t f = 0; f < dsc_program_function_count(program); f++)
         for (size_t i = 0; i < dsc_program_function(program, f)->count; i++) {

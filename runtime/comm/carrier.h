@@ -60,7 +60,8 @@ typedef struct {
 dsc_leg dsc_transfer_leg(const dsc_transfer *transfer, int64_t member);
 bool dsc_is_reduction(dsc_instruction_kind kind);
 /* Whether this rank ever sends straight to a member, or receives from it: `way` is DSC_SEND or DSC_RECEIVE. */
-bool dsc_transport_links(const dsc_transport *transport, dsc_group communicator, dsc_instruction_kind way, int64_t member);
+bool dsc_transport_links(const dsc_transport *transport, dsc_group communicator, dsc_instruction_kind way,
+                         int64_t member);
 /* All ranks call this, under a deadline. A rank that has no such group gets MPI_COMM_NULL. */
 MPI_Comm dsc_split_world(const dsc_transport *transport, dsc_group group);
 

@@ -107,7 +107,8 @@ static dsc_status advance(dsc_transport *transport, dsc_queued *queued, bool *fi
     *finished = false;
     if (!queued->has_begun) begin(transport, l, queued);
     for (; l->first < l->longest; l->first += l->piece, l->is_posted = false, transport->moves++) {
-        if (!l->is_posted) post_round(l, &queued->transfer, mpi->groups[transport->communicators.of[instruction->group]]);
+        if (!l->is_posted)
+            post_round(l, &queued->transfer, mpi->groups[transport->communicators.of[instruction->group]]);
         if (!l->is_broken) test_round(transport, l, queued);
         if (l->is_broken)
             return dsc_fail(err, "the %s of %s met a transfer of another size on rank %" PRId64 ", or lost that rank",

@@ -1,5 +1,5 @@
-/* Transfers between GPUs: a communicator for each set of ranks, and a CUDA stream for each kind of traffic. Events order them
- * against the compute stream, so the host waits only where it needs a value. */
+/* Transfers between GPUs: a communicator for each set of ranks, and a CUDA stream for each kind of traffic. Events
+ * order them against the compute stream, so the host waits only where it needs a value. */
 #include "runtime/comm/carrier.h"
 
 #include "ir/comm_sms.h"
@@ -205,7 +205,8 @@ static bool precedes(const dsc_instruction *a, const dsc_instruction *b) {
     return a->kind != b->kind ? a->kind < b->kind : a->dtype != b->dtype ? a->dtype < b->dtype : a->count < b->count;
 }
 
-/* Gives a communicator's distinct collectives in an order that is the same for all its members, whatever their programs. */
+/* Gives a communicator's distinct collectives in an order that is the same for all its members, whatever their
+ * programs. */
 static const dsc_instruction *next_collective(const dsc_transport *transport, dsc_group communicator,
                                               const dsc_instruction *last) {
     const dsc_program *program = transport->program;
@@ -214,7 +215,9 @@ static const dsc_instruction *next_collective(const dsc_transport *transport, ds
         const dsc_function *function = dsc_program_function(program, f);
         for (size_t i = 0; i < function->count; i++) {
             const dsc_instruction *item = &function->items[i];
-            if (!is_collective(item->kind) || transport->communicators.of[item->group] != communicator || (last && !precedes(last, item))) continue;
+            if (!is_collective(item->kind) || transport->communicators.of[item->group] != communicator ||
+                (last && !precedes(last, item)))
+                continue;
             if (!next || precedes(item, next)) next = item;
         }
     }

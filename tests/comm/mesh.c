@@ -74,7 +74,8 @@ static dsc_status save(const char *path, bool from_copy) {
     DSC_TRY(dsc_world_xor(world, "a test", sums, DSC_COUNT(sums), &err));
     DSC_TRY(dsc_check_read_back(path, (uint32_t)sums[0], (uint32_t)sums[1], &err));
     DSC_TRY(dsc_load_portion(&portion, path, world, again, &err));
-    return memcmp(copy, again, (size_t)portion.bytes) ? dsc_fail(&err, "the portion did not load as it was saved") : DSC_OK;
+    return memcmp(copy, again, (size_t)portion.bytes) ? dsc_fail(&err, "the portion did not load as it was saved")
+                                                      : DSC_OK;
 }
 
 static dsc_status play(const char *target, const char *out, const char *weights) {

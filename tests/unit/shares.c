@@ -8,8 +8,10 @@
 #define LAYOUT "layout pp 2 dp 3 cp 2 tp 2 ep 4 node 2 schedule dualpipe micro_batches 2"
 
 static dsc_status parse(dsc_test *t, const char *lines, dsc_program *program) {
-    const char *text = dsc_arena_printf(
-        &t->arena, "program kernels 0 arena 4096 rank 0 of " LAYOUT "\nbuffer @0 bytes 2048 at 0\nbuffer @1 bytes 256 at 2048\n%s\n", lines);
+    const char *text = dsc_arena_printf(&t->arena,
+                                        "program kernels 0 arena 4096 rank 0 of " LAYOUT
+                                        "\nbuffer @0 bytes 2048 at 0\nbuffer @1 bytes 256 at 2048\n%s\n",
+                                        lines);
     require(text);
     return dsc_program_parse(&t->arena, "test.ir", (dsc_bytes){text, strlen(text)}, program, &t->err);
 }
