@@ -1,7 +1,6 @@
 #include "ir/text/version1.h"
 
 #include "ir/builder.h"
-#include "ir/ops/shapes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -145,15 +144,14 @@ static void derive_named(dsc_builder *b, dsc_node *node) {
     node->site.block.layer = m.layer;
 }
 
-/* An up-projection was any matmul that widens its input, and reaches attention through elementwise ops alone. */
-static void mark_up_projections(dsc_builder *b, dsc_arena *scratch) {
+/* Recomputation took any matmul that reaches attention through elementwise ops alone. */
+static void mark_recomputed(dsc_builder *b, dsc_arena *scratch) {
     const dsc_node_list *nodes = &b->graph->nodes;
     bool *feeds_attention = DSC_NEW(scratch, bool, nodes->count);
     if (!feeds_attention) dsc_builder_no_memory(b);
     for (size_t i = nodes->count; feeds_attention && i-- > 0;) {
         dsc_node *node = nodes->items[i];
-        if (feeds_attention[i] && node->op == DSC_OP_MATMUL &&
-            dsc_matmul_shape_of(node).n > dsc_matmul_shape_of(node).k)
+        if (feeds_attention[i] && node->op == DSC_OP_MATMUL)
             dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_RECOMPUTE, .integer = 1});
         if (node->op != DSC_OP_ATTENTION && !(feeds_attention[i] && dsc_node_is(node, DSC_ELEMENTWISE))) continue;
         for (size_t k = 0; k < node->input_count; k++) feeds_attention[node->inputs[k]->id] = true;
@@ -186,7 +184,7 @@ dsc_status dsc_v1_derive_fields(dsc_module *module, dsc_error *err) {
     derive_blocks(nodes, &scopes);
     for (size_t i = 0; i < nodes->count; i++)
         if (dsc_node_role(nodes->items[i]) != DSC_ROLE_COUNT) derive_named(&b, nodes->items[i]);
-    mark_up_projections(&b, &scratch);
+    mark_recomputed(&b, &scratch);
     for (size_t rank = 0; rank < module->program_count; rank++) {
         dsc_program *program = &module->program[rank];
         for (size_t i = 0; i < program->tensors.count; i++) derive_tensor(&program->layout, &program->tensors.items[i]);

@@ -1,11 +1,12 @@
 /* recompute: the backward computes forward values again, so that they need not be saved.
  *   paper  saves what matmuls, attention and transfers made, and what passes from one block to the next. It computes
- *          again all that is cheap, and the matmuls that the model marks, which are MLA's up-projections.
+ *          again all that is cheap, and the matmuls that the model marks, such as MLA's up-projections.
  *   full   saves only what passes from one layer to the next.
  *   auto   saves the set that makes least the time to compute the rest again, plus its own bytes at a price.
  * Needs:      the roundings to be explicit. No pass after it may share equal nodes.
  * Guarantees: the same bits. A choice of experts, a count and an update are never made twice. */
 #include "ir/cost.h"
+#include "ir/ops/shapes.h"
 #include "ir/view.h"
 #include "passes/passes.h"
 #include "passes/recompute/min_cut.h"
@@ -34,12 +35,18 @@ static bool crosses_a_boundary(const policy *p, const dsc_node *node) {
     return false;
 }
 
+/* Saving a matmul's input in place of its result frees memory only if the input is the narrower. Simplify may have
+ * merged several, so the model cannot know that. */
+static bool is_marked_and_widens(const dsc_node *node) {
+    return dsc_node_integer(node, DSC_ATTR_RECOMPUTE) && dsc_matmul_shape_of(node).n > dsc_matmul_shape_of(node).k;
+}
+
 static bool is_costly(const policy *p, const dsc_node *node) {
     if (node->op == DSC_OP_CAST)
         return dsc_node_is(node->inputs[0], DSC_TEMPLATED) && p->saving[node->inputs[0]->id] == DSC_SAVED;
     /* A copy that only the backward reads was made to be saved. */
     if (node->type.scaling == DSC_BY_ROWS) return true;
-    return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !dsc_node_integer(node, DSC_ATTR_RECOMPUTE);
+    return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !is_marked_and_widens(node);
 }
 
 /* It costs nothing to make again, and takes no memory of its own. */
