@@ -29,6 +29,8 @@ dsc_node *dsc_filled(dsc_builder *b, dsc_type type, double value) {
 
 dsc_node *dsc_real(dsc_builder *b, double value) { return dsc_filled(b, DSC_SCALAR(DSC_F32), value); }
 
+dsc_node *dsc_integer(dsc_builder *b, int64_t value) { return dsc_filled(b, DSC_SCALAR(DSC_I32), (double)value); }
+
 dsc_node *dsc_iota(dsc_builder *b, dsc_type type, int axis) {
     return BUILD(DSC_OP_IOTA, DSC_ATTRS({DSC_ATTR_AXIS, .integer = axis}), .type = type);
 }
@@ -44,6 +46,10 @@ dsc_node *dsc_with_real(dsc_builder *b, dsc_op op, dsc_node *x, double constant)
     return dsc_binary(b, op, x, dsc_real(b, constant));
 }
 
+dsc_node *dsc_with_integer(dsc_builder *b, dsc_op op, dsc_node *x, int64_t constant) {
+    return dsc_binary(b, op, x, dsc_integer(b, constant));
+}
+
 dsc_node *dsc_scale(dsc_builder *b, dsc_node *x, double factor) { return dsc_with_real(b, DSC_OP_MUL, x, factor); }
 
 dsc_node *dsc_select(dsc_builder *b, dsc_node *condition, dsc_node *if_set, dsc_node *if_clear) {
@@ -57,6 +63,11 @@ dsc_node *dsc_cast(dsc_builder *b, dsc_node *x, dsc_dtype dtype) {
 dsc_node *dsc_quantize(dsc_builder *b, dsc_node *x, dsc_scaling scaling, bool pow2) {
     return BUILD(DSC_OP_QUANTIZE, DSC_INPUTS(x), DSC_ATTRS({DSC_ATTR_POW2, .integer = pow2}),
                  .type = {.dtype = DSC_E4M3, .scaling = scaling});
+}
+
+dsc_node *dsc_reshard(dsc_builder *b, dsc_node *x, dsc_sharding sharding, dsc_precision lowest) {
+    return BUILD(DSC_OP_RESHARD, DSC_INPUTS(x), DSC_ATTRS({DSC_ATTR_LOWEST, .integer = lowest}),
+                 .type = {.sharding = sharding});
 }
 
 dsc_node *dsc_reshape(dsc_builder *b, dsc_node *x, dsc_type shape) {

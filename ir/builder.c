@@ -85,6 +85,9 @@ static dsc_node *append(dsc_builder *b, const dsc_node_request *request) {
     dsc_type type;
     b->status = dsc_node_infer(node, &type, b->err);
     if (b->status != DSC_OK) return &b->placeholder;
+    /* Any other op's sharding follows from its operands, which is for the propagate pass to work out. */
+    const bool declares = dsc_node_is(node, DSC_NAMED) || node->op == DSC_OP_RESHARD || node->op == DSC_OP_SHARD_TO_FULL;
+    type.sharding = declares ? request->type.sharding : (dsc_sharding){0};
     node->type = type;
     return DSC_PUSH(arena, b->graph->nodes, node) ? node : dsc_builder_no_memory(b);
 }
@@ -98,8 +101,10 @@ dsc_node *dsc_build(dsc_builder *b, const dsc_node_request *request) {
 
 dsc_node *dsc_build_like(dsc_builder *b, const dsc_node *model, dsc_node *const *inputs) {
     if (model->op == DSC_OP_RESULT) return dsc_result(b, inputs[0], (int)dsc_node_integer(model, DSC_ATTR_INDEX));
-    return dsc_build(
+    dsc_node *node = dsc_build(
         b, &(dsc_node_request){model->op, inputs, model->input_count, model->attrs, model->attr_count, model->type});
+    if (dsc_node_is(model, DSC_TRANSFER)) node->note = model->note;
+    return node;
 }
 
 dsc_node *dsc_set_attr(dsc_builder *b, dsc_node *node, dsc_attr attr) {

@@ -45,6 +45,7 @@ dsc_node *dsc_param(dsc_builder *b, const char *name, dsc_type type, double mean
 dsc_node *dsc_state(dsc_builder *b, const char *name, dsc_role role, dsc_type type);
 dsc_node *dsc_filled(dsc_builder *b, dsc_type type, double value);
 dsc_node *dsc_real(dsc_builder *b, double value);
+dsc_node *dsc_integer(dsc_builder *b, int64_t value); /* an i32[] */
 dsc_node *dsc_iota(dsc_builder *b, dsc_type type, int axis);
 
 dsc_node *dsc_unary(dsc_builder *b, dsc_op op, dsc_node *x);
@@ -55,10 +56,14 @@ dsc_node *dsc_mul(dsc_builder *b, dsc_node *x, dsc_node *y);
 dsc_node *dsc_div(dsc_builder *b, dsc_node *x, dsc_node *y);
 /* x op constant. C leaves the order of arguments open, so these also keep the order of nodes the same everywhere. */
 dsc_node *dsc_with_real(dsc_builder *b, dsc_op op, dsc_node *x, double constant);
+dsc_node *dsc_with_integer(dsc_builder *b, dsc_op op, dsc_node *x, int64_t constant);
 dsc_node *dsc_scale(dsc_builder *b, dsc_node *x, double factor);
 dsc_node *dsc_select(dsc_builder *b, dsc_node *condition, dsc_node *if_set, dsc_node *if_clear);
 dsc_node *dsc_cast(dsc_builder *b, dsc_node *x, dsc_dtype dtype);
 dsc_node *dsc_quantize(dsc_builder *b, dsc_node *x, dsc_scaling scaling, bool pow2);
+
+/* Asks for x in that sharding. If `lowest` is BF16, x and its gradient may travel as that. */
+dsc_node *dsc_reshard(dsc_builder *b, dsc_node *x, dsc_sharding sharding, dsc_precision lowest);
 
 /* These two take only the shape of `shape`. */
 dsc_node *dsc_reshape(dsc_builder *b, dsc_node *x, dsc_type shape);

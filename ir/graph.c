@@ -58,8 +58,8 @@ dsc_precision dsc_node_lowest(const dsc_node *node) { return (dsc_precision)dsc_
 
 dsc_role dsc_node_role(const dsc_node *node) {
     switch (node->op) {
-    case DSC_OP_INPUT: return DSC_ROLE_INPUT;
     case DSC_OP_PARAM: return DSC_ROLE_WEIGHT;
+    case DSC_OP_INPUT:
     case DSC_OP_STATE: return (dsc_role)dsc_node_integer(node, DSC_ATTR_ROLE);
     case DSC_OP_OUTPUT: return DSC_ROLE_OUTPUT;
     default: return DSC_ROLE_COUNT;
@@ -92,9 +92,24 @@ const dsc_node *dsc_node_origin(const dsc_node *node) {
     return node;
 }
 
+bool dsc_holds_a_sum(const dsc_node *version) {
+    const dsc_role role = dsc_node_role(dsc_node_origin(version));
+    return role == DSC_ROLE_GRADIENT || role == DSC_ROLE_TALLY;
+}
+
+bool dsc_is_read_as_total(const dsc_node *version, dsc_phase reader) {
+    const dsc_phase writer = version->site.phase;
+    if (!dsc_node_is(version, DSC_IN_PLACE) || !dsc_holds_a_sum(version) || writer >= DSC_PHASE_REDUCE) return false;
+    return reader >= DSC_PHASE_REDUCE || (dsc_phase_repeats(writer) && !dsc_phase_reaches(writer, reader));
+}
+
+bool dsc_node_is_parameter(const dsc_node *node) {
+    return (node->op == DSC_OP_FULL_TO_SHARD ? node->inputs[0] : node)->op == DSC_OP_PARAM;
+}
+
 bool dsc_node_is_weight(const dsc_node *node) {
     while (dsc_node_is(node, DSC_VIEW) && node->input_count == 1) node = node->inputs[0];
-    return node->op == DSC_OP_PARAM;
+    return dsc_node_is_parameter(node);
 }
 
 void dsc_graph_reorder(dsc_graph *graph, dsc_node_list order) {

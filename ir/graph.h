@@ -48,7 +48,7 @@ struct dsc_node {
     dsc_type type;
     dsc_site site;
     const char *label; /* the name that hand-written IR gave it, or NULL */
-    const char *note;  /* why a pass left it as it is, if the pass was asked; not part of IR text */
+    const char *note;  /* why a pass left it as it is or made it, if the pass was asked; not part of IR text */
 };
 
 enum { DSC_MAX_NODES = 1 << 22 };
@@ -88,7 +88,13 @@ bool dsc_node_is_window(const dsc_node *node, int64_t *offset);
 
 /* The buffer of which the node is a version: a state or parameter, after any in-place updates. Else the node. */
 const dsc_node *dsc_node_origin(const dsc_node *node);
-/* Whether the node is a parameter, or a view of one. */
+/* Whether it is a version of a gradient or a tally, to which every micro-batch and every rank adds. */
+bool dsc_holds_a_sum(const dsc_node *version);
+/* Whether that phase comes after all of them have, so that it reads their total. */
+bool dsc_is_read_as_total(const dsc_node *version, dsc_phase reader);
+/* Whether the node is a parameter, or this rank's part of one. */
+bool dsc_node_is_parameter(const dsc_node *node);
+/* Whether it is that, or a view of that. */
 bool dsc_node_is_weight(const dsc_node *node);
 
 /* Makes `order` the graph's nodes, and renumbers them. */

@@ -9,8 +9,21 @@
 
 enum { DSC_IR_VERSION = 2, DSC_IR_TEXT_LIMIT = 256 << 20 };
 
+typedef enum {
+    DSC_SHAPES_AS_WRITTEN,
+    DSC_SHAPES_GLOBAL, /* after propagate: every type before the optimizer has its sharding */
+    DSC_SHAPES_LOCAL,  /* after localize: those types are one rank's parts */
+} dsc_shapes;
+
+/* For how many ranks a micro-batch has been sharded. Partition replaces this by the layout. */
+typedef struct {
+    dsc_shapes shapes;
+    int64_t cp, tp;
+} dsc_module_mesh;
+
 typedef struct {
     dsc_graph graph;
+    dsc_module_mesh mesh;
     dsc_layout layout;    /* all zero unless the graph has been partitioned */
     dsc_program *program; /* NULL until lowered; then one for each pipeline rank, or for those that the text held */
     size_t program_count;

@@ -25,6 +25,7 @@ enum {
     DSC_EFFECT = 1 << 6,    /* matters even when nothing reads it */
     DSC_IN_PLACE = 1 << 7,  /* overwrites the state that is input 0; the result is that state's next version */
     DSC_TRANSFER = 1 << 8,  /* runs no kernel: the runtime moves it between ranks, from memory to memory */
+    DSC_SYMBOLIC = 1 << 9,  /* stands for work that partition has yet to write */
     DSC_ELEMENTWISE = DSC_POINTWISE | DSC_VIEW | DSC_GATHERING, /* can be computed at any one index */
 };
 
@@ -70,6 +71,15 @@ typedef struct {
 } dsc_attr;
 
 typedef struct dsc_builder dsc_builder;
+typedef struct dsc_factors dsc_factors;
+
+/* In which operands an op is linear, so that it can run on the terms of a sum that ranks have yet to take. */
+typedef enum {
+    DSC_NONLINEAR,
+    DSC_LINEAR_IN_ALL,   /* together, as add is */
+    DSC_LINEAR_IN_EACH,  /* while the others are fixed, as mul is */
+    DSC_LINEAR_IN_FIRST, /* as div is */
+} dsc_linearity;
 
 /* The number format in which an op reads an operand. Between the first two lie the dsc_scalings, which stand for FP8.
  */
@@ -99,6 +109,9 @@ typedef struct {
     bool (*rounds_result)(const dsc_node *node, const dsc_rounding_context *context);
     /* The result is quantized more than once. Scales that are powers of two then add no further error. */
     bool pow2_scales;
+    /* How its dimensions relate; see ir/factors.h. Without a rule, every rank gathers the operands and runs all of it. */
+    void (*factors)(const dsc_node *node, dsc_factors *factors);
+    dsc_linearity linearity;
     /* Whether row r of the result needs only row r of this input. Without a rule: no. */
     bool (*keeps_rows)(const dsc_node *node, size_t input);
     /* Further results, each read by a `result` node directly after this one. */

@@ -8,6 +8,7 @@
 
 typedef struct {
     const dsc_graph *graph;
+    dsc_module_mesh mesh;
     dsc_table names;
     const dsc_node **overwriter; /* by id: the in-place update that has replaced this version */
     const dsc_node **storage;    /* by id: the node whose memory holds the value */
@@ -76,12 +77,30 @@ static dsc_status check_conditional_sum(const dsc_node *node, dsc_error *err) {
     return DSC_OK;
 }
 
+static dsc_status check_sharding(const verifier *v, const dsc_node *node, dsc_error *err) {
+    DSC_NEEDS(!dsc_node_integer(node, DSC_ATTR_SHARDED), "a flat sharding on its type, in place of 'sharded'");
+    if (v->mesh.shapes != DSC_SHAPES_GLOBAL || node->site.phase >= DSC_PHASE_REDUCE) {
+        DSC_NEEDS(dsc_is_replicated(&node->type.sharding) || dsc_node_is(node, DSC_NAMED) ||
+                      node->op == DSC_OP_RESHARD || node->op == DSC_OP_SHARD_TO_FULL,
+                  "no sharding on its type; a reshard asks for one");
+        return DSC_OK;
+    }
+    const dsc_layout layout = {1, 1, 1, 1, .tp = v->mesh.tp, .cp = v->mesh.cp};
+    const dsc_sharding on_mesh = dsc_sharding_along(&node->type.sharding, DSC_GROUP_MODEL);
+    DSC_NEEDS(dsc_sharding_equal(&on_mesh, &node->type.sharding) && !on_mesh.flat, "a sharding over cp and tp alone");
+    for (int dim = dsc_is_routed(node); dim < node->type.rank; dim++)
+        DSC_NEEDS(dsc_can_split(&layout, &node->type, dim, on_mesh.dims[dim]),
+                  "equal parts of axis %d, and whole blocks of scales", dim);
+    return dsc_check_sharding(node, err);
+}
+
 static dsc_status check_node(verifier *v, dsc_node *node, bool fused, dsc_error *err) {
     for (size_t k = 0; k < node->input_count; k++) DSC_TRY(check_use(v, node, node->inputs[k], err));
     dsc_type type;
     DSC_TRY(dsc_node_infer(node, &type, err));
     DSC_NEEDS(dsc_type_equal(&type, &node->type), "the type %s, not %s", dsc_type_str(&type).text,
               dsc_type_str(&node->type).text);
+    DSC_TRY(check_sharding(v, node, err));
     int64_t offset;
     const bool is_alias = fused && !node->kernel && dsc_node_is_window(node, &offset);
     v->storage[node->id] = is_alias ? v->storage[node->inputs[0]->id] : node;
@@ -133,7 +152,7 @@ static dsc_status check_program(const dsc_program *program, const dsc_layout *la
 
 static dsc_status verify(const dsc_module *module, dsc_arena *scratch, dsc_error *err) {
     const dsc_graph *graph = &module->graph;
-    verifier v = {.graph = graph,
+    verifier v = {.graph = graph, .mesh = module->mesh,
                   .names = {.arena = scratch},
                   .overwriter = DSC_NEW(scratch, const dsc_node *, graph->nodes.count),
                   .storage = DSC_NEW(scratch, const dsc_node *, graph->nodes.count)};

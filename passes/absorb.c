@@ -35,7 +35,7 @@ static bool find_projection(const dsc_node *node, const dsc_attend_shape *shape,
     const dsc_matmul_shape form = dsc_matmul_shape_of(product);
     *found = (projection){product, dsc_node_integer(node, DSC_ATTR_START), node->type.dims[2]};
     return form.tb && !form.ta && !form.picks && form.m == shape->slots * shape->context &&
-           form.m == node->type.dims[0] && product->inputs[1]->op == DSC_OP_PARAM;
+           form.m == node->type.dims[0] && dsc_node_is_parameter(product->inputs[1]);
 }
 
 static bool matches(const dsc_node *attend, absorbable *found) {

@@ -5,6 +5,8 @@
 #include <string.h>
 
 enum {
+    PROPAGATE,
+    LOCALIZE,
     AUTODIFF,
     ABSORB,
     QUANTIZE,
@@ -24,6 +26,8 @@ enum {
 };
 
 const dsc_pass dsc_passes[] = {
+    [PROPAGATE] = {"propagate", "gives each value a sharding over cp and tp, by the rules of the ops", dsc_pass_propagate},
+    [LOCALIZE] = {"localize", "writes what one of those ranks does, with a collective for each reshard", dsc_pass_localize},
     [AUTODIFF] = {"autodiff", "builds each requested gradient from the rules of the ops", dsc_pass_autodiff},
     [ABSORB] = {"absorb", "moves the projections of a cache to the queries and the results", dsc_pass_absorb},
     [QUANTIZE] = {"quantize", "turns the precision into explicit BF16 and FP8 roundings", dsc_pass_quantize},
@@ -65,6 +69,7 @@ static const dsc_pass_options plainly = {.no_inline = true};
 static dsc_status make_program(dsc_module *module, dsc_error *err) {
     if (module->program) return DSC_OK;
     if (!dsc_graph_is_fused(&module->graph)) {
+        DSC_TRY(dsc_run_pass(module, &dsc_passes[PROPAGATE], &plainly, err));
         DSC_TRY(dsc_run_pass(module, &dsc_passes[AUTODIFF], &plainly, err));
         DSC_TRY(dsc_run_pass(module, &dsc_passes[FUSE], &plainly, err));
     }
@@ -74,6 +79,8 @@ static dsc_status make_program(dsc_module *module, dsc_error *err) {
 dsc_status dsc_run_pass(dsc_module *module, const dsc_pass *pass, const dsc_pass_options *options, dsc_error *err) {
     if (pass <= &dsc_passes[FUSE] && (module->program || dsc_graph_is_fused(&module->graph)))
         return dsc_reject(err, DSC_NOWHERE, "%s cannot run on a graph that has been through fuse", pass->name);
+    if (pass > &dsc_passes[LOCALIZE] && module->mesh.shapes == DSC_SHAPES_GLOBAL)
+        DSC_TRY(dsc_run_pass(module, &dsc_passes[LOCALIZE], &plainly, err));
     if (pass > &dsc_passes[LOWER]) DSC_TRY(make_program(module, err));
     dsc_arena scratch = {0};
     const dsc_status status = pass->run(module, options, &scratch, err);

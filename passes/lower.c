@@ -93,8 +93,12 @@ static void add_tensor(lowering *l, const dsc_node *node) {
         .by_expert = dsc_node_integer(node, DSC_ATTR_BY_EXPERT) && !is_own_stack,
         .replicas = dsc_node_group(node),
     };
-    if (tensor.by_expert && program->layout.ep > 1) tensor.sharding.dims[0].by[0] = DSC_GROUP_EP;
-    if (dsc_node_integer(node, DSC_ATTR_SHARDED)) tensor.sharding.flat = (uint8_t)tensor.replicas;
+    if (dsc_node_shape(node, DSC_ATTR_WHOLE)) tensor.sharding = node->type.sharding;
+    tensor.type.sharding = (dsc_sharding){0};
+    if (dsc_node_integer(node, DSC_ATTR_ROWS)) {
+        tensor.padded_rows = tensor.type.dims[0];
+        tensor.type.dims[0] = dsc_node_integer(node, DSC_ATTR_ROWS);
+    }
     if (!tensor.elsewhere) tensor.buffer = l->home[node->id] = add_buffer(l, dsc_type_bytes(&node->type));
     l->failed |= !DSC_PUSH(l->arena, program->tensors, tensor);
     if (tensor.elsewhere || l->is_overwritten[node->id] ||
@@ -189,7 +193,8 @@ static void add_pipeline_transfer(lowering *l, const dsc_node *node) {
 
 static void add_collective(lowering *l, const dsc_node *node) {
     static const dsc_instruction_kind kinds[DSC_OP_COUNT] = {[DSC_OP_ALL_GATHER] = DSC_ALL_GATHER,
-                                                             [DSC_OP_ALL_REDUCE] = DSC_ALL_REDUCE,
+                                                             [DSC_OP_ALL_TO_ALL] = DSC_ALL_TO_ALL,
+[DSC_OP_ALL_REDUCE] = DSC_ALL_REDUCE,
                                                              [DSC_OP_REDUCE_SCATTER] = DSC_REDUCE_SCATTER,
                                                              [DSC_OP_ARRIVALS] = DSC_ARRIVALS,
                                                              [DSC_OP_EXCHANGE] = DSC_EXCHANGE,
@@ -208,6 +213,7 @@ static void add_collective(lowering *l, const dsc_node *node) {
         transfer.count = dsc_type_bytes(first) / first->dims[0];
         transfer.usual_rows = (int64_t)dsc_padded_rows(node->inputs[1], 1);
     }
+    if (node->op == DSC_OP_ALL_TO_ALL) transfer.count /= dsc_group_size(&l->program->layout, transfer.group);
     if (node->op == DSC_OP_ARRIVALS) transfer.count = dsc_route_shape_of(node).rows;
     const bool is_in_place = dsc_node_is(node, DSC_IN_PLACE);
     if (!is_in_place) l->home[node->id] = add_buffer(l, dsc_type_bytes(&node->type));

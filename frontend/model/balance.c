@@ -11,7 +11,7 @@ static dsc_node *sum_by_group(dsc_network *n, dsc_node *x, int64_t groups) {
     dsc_builder *b = n->b;
     const int64_t experts = dsc_type_last_dim(&x->type);
     int64_t run = LONGEST_RUN;
-    while (n->seq_len % run) run--;
+    while (n->seq_len / dsc_model_ranks(n) % run) run--;
     x = dsc_sum(b, dsc_reshape(b, x, DSC_SHAPE(n->rows / run, run, experts)), 1);
     x = dsc_sum(b, dsc_reshape(b, x, DSC_SHAPE(groups, n->rows / run / groups, experts)), 1);
     return dsc_reshape(b, x, DSC_SHAPE(groups, experts));
@@ -64,6 +64,7 @@ void dsc_measure_balance(dsc_network *n, const dsc_routing *routing, int64_t lay
         router->census = tally(n, "census", DSC_PURPOSE_NONE, layer, favoured);
         return;
     }
+    favoured = dsc_shard(n, favoured, dsc_replicated);
     router->load = tally(n, "load", DSC_PURPOSE_LOAD, layer, count_tokens(n, routing->choices, experts, 1));
     n->imbalance = dsc_add(b, n->imbalance, balance_loss(n, routing, favoured));
 }

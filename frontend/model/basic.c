@@ -2,14 +2,15 @@
 #include "frontend/model/network.h"
 
 dsc_node *dsc_embed(dsc_network *n) {
-    dsc_node *table = dsc_matrix_of(n, "model.embed_tokens", n->spec->model.vocab, n->spec->model.hidden);
+    dsc_node *table = dsc_vocabulary_of(n, "model.embed_tokens");
     dsc_node *ids = n->cached ? n->cached->ids : dsc_reshape(n->b, dsc_ids_ahead(n, n->depth), DSC_SHAPE(n->rows));
-    return dsc_unary(n->b, DSC_OP_NARROW, dsc_binary(n->b, DSC_OP_GATHER, table, ids));
+    dsc_node *rows = dsc_binary(n->b, DSC_OP_GATHER, table, dsc_shard(n, ids, dsc_by_context));
+    return dsc_unary(n->b, DSC_OP_NARROW, dsc_shard_narrow(n, rows, dsc_by_tokens));
 }
 
-dsc_node *dsc_linear(dsc_network *n, const char *module, dsc_node *x, int64_t width) {
-    dsc_node *weight = dsc_matrix_of(n, module, width, dsc_type_last_dim(&x->type));
-    return dsc_matmul(n->b, x, weight, (dsc_matmul_form){.tb = true, .lowest = DSC_PRECISION_FP8});
+dsc_node *dsc_linear(dsc_network *n, const char *module, dsc_node *x, int64_t width, dsc_sharding weight) {
+    dsc_node *matrix = dsc_matrix_of(n, module, width, dsc_type_last_dim(&x->type), weight);
+    return dsc_matmul(n->b, x, matrix, (dsc_matmul_form){.tb = true, .lowest = DSC_PRECISION_FP8});
 }
 
 dsc_node *dsc_rms_norm(dsc_network *n, const char *module, dsc_node *x, double epsilon) {

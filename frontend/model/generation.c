@@ -80,12 +80,13 @@ static bool can_build(dsc_network *n) {
 void dsc_build_generation(dsc_network *n) {
     const dsc_generate_spec *generate = &n->spec->generate;
     const bool drafts = n->job == DSC_JOB_SPECULATE;
-    n->sequences = dsc_round_up(dsc_max(generate->batch, 1), micro_batches_of(n));
+    const int64_t parts = micro_batches_of(n) * dsc_model_ranks(n);
+    n->sequences = dsc_round_up(dsc_max(generate->batch, 1), parts);
     n->caches = DSC_NEW(n->params.arena, dsc_node *, (size_t)n->main_layers + 1);
     n->b->site.loc = DSC_NOWHERE;
     if (!can_build(n)) return;
 
-    int64_t rows = dsc_round_up(generate->prefill_tokens, micro_batches_of(n));
+    int64_t rows = dsc_round_up(generate->prefill_tokens, parts);
     dsc_token_rows all = begin_phase(n, DSC_PHASE_PREFILL, rows);
     dsc_node *state = run_rows(n, &all, NULL);
     if (drafts) {

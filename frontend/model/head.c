@@ -4,20 +4,42 @@
 
 #include "ir/support/numbers.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 enum { FEWEST_CHUNKS = 2, MOST_CHUNKS = DSC_MAX_INPUTS, CHUNK_LOGITS = 1 << 27 };
 
-dsc_node *dsc_logits(dsc_network *n, dsc_node *state) {
-    const char *module = n->spec->model.tie_embeddings ? "model.embed_tokens" : "lm_head";
-    dsc_node *weight = dsc_matrix_of(n, module, n->spec->model.vocab, n->spec->model.hidden);
+static dsc_node *padded_logits(dsc_network *n, dsc_node *state) {
+    dsc_node *weight = dsc_vocabulary_of(n, n->spec->model.tie_embeddings ? "model.embed_tokens" : "lm_head");
     return dsc_matmul(n->b, state, weight, (dsc_matmul_form){.tb = true, .lowest = DSC_PRECISION_BF16});
 }
 
+dsc_node *dsc_logits(dsc_network *n, dsc_node *state) {
+    return dsc_slice(n->b, padded_logits(n, state), 1, 0, n->spec->model.vocab);
+}
+
+/* Cutting the padding off would gather the logits, so it gets no probability instead. */
+static dsc_node *masked_logits(dsc_network *n, dsc_node *state) {
+    dsc_builder *b = n->b;
+    dsc_node *logits = padded_logits(n, state);
+    const int64_t columns = dsc_type_last_dim(&logits->type), vocab = n->spec->model.vocab;
+    if (columns == vocab) return logits;
+    dsc_node *is_token = dsc_with_integer(b, DSC_OP_LT, dsc_iota(b, DSC_TYPE(DSC_I32, columns), 0), vocab);
+    return dsc_select(b, is_token, logits, dsc_real(b, -FLT_MAX));
+}
+
+/* Of one cp rank. */
 static int64_t chunk_rows(const dsc_network *n) {
-    const int64_t wanted = dsc_ceil_div(n->rows * n->spec->model.vocab, CHUNK_LOGITS);
-    const int64_t rows = dsc_ceil_div(n->rows, dsc_min(dsc_max(wanted, FEWEST_CHUNKS), MOST_CHUNKS));
+    const int64_t own = n->rows / n->cp, wanted = dsc_ceil_div(own * n->spec->model.vocab / n->tp, CHUNK_LOGITS);
+    const int64_t rows = dsc_ceil_div(own, dsc_min(dsc_max(wanted, FEWEST_CHUNKS), MOST_CHUNKS));
     return rows > DSC_BLOCK ? dsc_round_up(rows, DSC_BLOCK) : rows;
+}
+
+/* The chunks' columns, in the order of the rows. */
+static dsc_node *join_chunks(dsc_network *n, dsc_node **chunks, size_t count) {
+    for (size_t i = 0; i < count && n->cp > 1; i++)
+        chunks[i] = dsc_reshape(n->b, chunks[i], DSC_SHAPE(n->cp, chunks[i]->type.dims[0] / n->cp));
+    return dsc_reshape(n->b, dsc_concat(n->b, chunks, count, n->cp > 1), DSC_SHAPE(n->sequences, n->seq_len));
 }
 
 static dsc_node *negative_log_likelihood(dsc_builder *b, dsc_node *logits, dsc_node *targets) {
@@ -32,24 +54,25 @@ dsc_node *dsc_cross_entropy(dsc_network *n, dsc_node *state) {
     const char *head = n->depth ? dsc_builder_text(b, "mtp_head%" PRId64, n->depth) : "head";
     dsc_enter(n, head, loc);
     dsc_node *targets = dsc_ids_ahead(n, n->depth + 1), *mask = dsc_mask_ahead(n, n->depth), *sum = dsc_real(b, 0);
-    const int64_t stride = chunk_rows(n);
+    state = dsc_shard_narrow(n, state, dsc_by_context);
+    targets = dsc_shard(n, targets, dsc_by_context);
+    mask = dsc_shard(n, mask, dsc_by_context);
+    const int64_t own_rows = n->rows / n->cp, stride = chunk_rows(n);
     const bool is_policy = n->policy, shows_log_probs = is_policy || n->job == DSC_JOB_EVAL;
     dsc_node *log_probs[MOST_CHUNKS];
-    for (int64_t first = 0; first < n->rows; first += stride) {
-        const int64_t rows = dsc_min(stride, n->rows - first);
+    for (int64_t first = 0; first < own_rows; first += stride) {
+        const int64_t rows = dsc_min(stride, own_rows - first);
         dsc_enter(n, dsc_builder_text(b, "%s.chunk%" PRId64, head, first / stride), loc);
-        dsc_node *logits = dsc_logits(n, dsc_slice(b, state, 0, first, rows));
-        dsc_node *losses = negative_log_likelihood(b, logits, dsc_slice(b, targets, 0, first, rows));
-        dsc_node *is_target = dsc_slice(b, mask, 0, first, rows);
+        dsc_node *logits = masked_logits(n, dsc_context_rows(n, state, first, rows));
+        dsc_node *losses = negative_log_likelihood(b, logits, dsc_context_rows(n, targets, first, rows));
+        dsc_node *is_target = dsc_context_rows(n, mask, first, rows);
         if (shows_log_probs) log_probs[first / stride] = dsc_unary(b, DSC_OP_NEG, losses);
         dsc_node *chunk_sum = dsc_sum_all(b, is_policy ? dsc_policy_loss(n, log_probs[first / stride], is_target, first)
                                                        : dsc_mul(b, losses, is_target));
         dsc_enter(n, head, loc);
         sum = dsc_add(b, sum, chunk_sum);
     }
-    if (shows_log_probs) {
-        dsc_node *all = dsc_concat(b, log_probs, (size_t)dsc_ceil_div(n->rows, stride), 0);
-        dsc_output_for(n, DSC_PURPOSE_LOG_PROBS, dsc_reshape(b, all, DSC_SHAPE(n->sequences, n->seq_len)));
-    }
+    if (shows_log_probs)
+        dsc_output_for(n, DSC_PURPOSE_LOG_PROBS, join_chunks(n, log_probs, (size_t)dsc_ceil_div(own_rows, stride)));
     return sum;
 }

@@ -51,7 +51,7 @@ dsc_node *dsc_mtp_module(dsc_network *n, dsc_node *previous) {
     enter_block(n, layer, "mtp", model->mtp.loc);
     dsc_node *token = norm(n, module, "enorm", dsc_embed(n));
     dsc_node *joined = dsc_concat(n->b, (dsc_node *[]){token, norm(n, module, "hnorm", previous)}, 2, 1);
-    dsc_node *state = dsc_linear(n, dsc_child(n, module, "eh_proj"), joined, model->hidden);
+    dsc_node *state = dsc_linear(n, dsc_child(n, module, "eh_proj"), joined, model->hidden, dsc_replicated);
     state = transformer_layer(n, &model->layers.items[model->layers.count - 1], layer, state);
     enter_block(n, layer, "norm", model->mtp.loc);
     return norm(n, module, "shared_head.norm", state);

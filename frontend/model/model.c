@@ -2,6 +2,8 @@
 #include "frontend/model/model.h"
 #include "frontend/model/network.h"
 
+#include "ir/support/numbers.h"
+
 #include <inttypes.h>
 
 /* Runs the main model and that many MTP modules, and gives the last state of each, by depth. */
@@ -83,6 +85,11 @@ static bool build_evaluation(dsc_network *n) {
 }
 
 static bool build_on_batches(dsc_network *n) {
+    if (n->seq_len % dsc_model_ranks(n)) {
+        dsc_builder_reject(n->b, "cp x tp is %" PRId64 ", which does not divide the sequence length %" PRId64,
+                           dsc_model_ranks(n), n->seq_len);
+        return true;
+    }
     n->ids = dsc_input_for(n, DSC_PURPOSE_IDS, DSC_TYPE(DSC_I32, n->sequences, n->seq_len + 1));
     n->mask = dsc_input_for(n, DSC_PURPOSE_MASK, DSC_SHAPE(n->sequences, n->seq_len));
     if (n->spec->data.mask_documents)
@@ -116,7 +123,7 @@ static dsc_status build(dsc_network *n, dsc_graph *graph, dsc_error *err) {
 dsc_status dsc_build_model(dsc_arena *arena, const dsc_spec *spec, dsc_job job, const dsc_activation *activations,
                            dsc_module *module, dsc_error *err) {
     dsc_arena scratch = {0};
-    dsc_network n = {.spec = spec, .activations = activations, .job = job, .params.arena = &scratch};
+    dsc_network n = {.spec = spec, .activations = activations, .job = job, .cp = dsc_max(spec->parallel.cp, 1), .tp = dsc_max(spec->parallel.tp, 1), .params.arena = &scratch};
     *module = (dsc_module){.graph.arena = arena};
     const dsc_status status = build(&n, &module->graph, err);
     dsc_arena_release(&scratch);
@@ -127,7 +134,7 @@ dsc_status dsc_build_model(dsc_arena *arena, const dsc_spec *spec, dsc_job job, 
 dsc_status dsc_count_parameters(const dsc_spec *spec, const dsc_activation *activations, dsc_parameter_counts *counts,
                                 dsc_error *err) {
     dsc_arena scratch = {0};
-    dsc_network n = {.spec = spec, .activations = activations, .job = DSC_JOB_LOGITS, .params.arena = &scratch};
+    dsc_network n = {.spec = spec, .activations = activations, .job = DSC_JOB_LOGITS, .cp = 1, .tp = 1, .params.arena = &scratch};
     const dsc_status status = build(&n, &(dsc_graph){.arena = &scratch}, err);
     *counts = (dsc_parameter_counts){0};
     for (size_t i = 0; status == DSC_OK && i < n.weights.count; i++) {

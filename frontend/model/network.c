@@ -68,8 +68,17 @@ dsc_node *dsc_weight_of(dsc_network *n, const char *module, dsc_type type, int64
     return DSC_PUSH(n->params.arena, n->weights, weight) ? param : dsc_builder_no_memory(n->b);
 }
 
-dsc_node *dsc_matrix_of(dsc_network *n, const char *module, int64_t rows, int64_t columns) {
-    return dsc_weight_of(n, module, DSC_SHAPE(rows, columns), rows * columns);
+dsc_node *dsc_matrix_of(dsc_network *n, const char *module, int64_t rows, int64_t columns, dsc_sharding sharding) {
+    dsc_type type = DSC_SHAPE(rows, columns);
+    if (dsc_model_ranks(n) > 1) type.sharding = sharding;
+    return dsc_weight_of(n, module, type, rows * columns);
+}
+
+dsc_node *dsc_vocabulary_of(dsc_network *n, const char *module) {
+    enum { ALIGNMENT = 8 }; /* of a rank's logits, so that tensor cores can write them */
+    const int64_t vocab = n->spec->model.vocab, rows = vocab % n->tp ? dsc_round_up(vocab, n->tp * ALIGNMENT) : vocab;
+    dsc_node *weight = dsc_matrix_of(n, module, rows, n->spec->model.hidden, dsc_column_parallel);
+    return rows == vocab ? weight : dsc_set_attr(n->b, weight, (dsc_attr){DSC_ATTR_ROWS, .integer = vocab});
 }
 
 /* Every depth keeps seq_len positions, so that all share their kernels. The mask hides those past the end. */

@@ -46,6 +46,7 @@ typedef struct {
     dsc_job job;
     int64_t sequences, seq_len, rows; /* of a micro-batch */
     int64_t main_layers;
+    int64_t cp, tp;
     dsc_node *ids, *mask, *step_tokens, *step_sequences;
     dsc_node *documents; /* NULL unless they are masked from one another */
     dsc_table params;    /* by name */
@@ -73,7 +74,9 @@ void dsc_output_for(dsc_network *n, dsc_purpose purpose, dsc_node *x);
 dsc_node *dsc_declare_state(dsc_network *n, const char *name, dsc_role role, dsc_type type);
 /* A module's weight; asking again gives the same one. A vector starts at 1 and anything else at random. */
 dsc_node *dsc_weight_of(dsc_network *n, const char *module, dsc_type type, int64_t active);
-dsc_node *dsc_matrix_of(dsc_network *n, const char *module, int64_t rows, int64_t columns);
+dsc_node *dsc_matrix_of(dsc_network *n, const char *module, int64_t rows, int64_t columns, dsc_sharding sharding);
+/* The embedding or the head. Rows of zeros pad a vocabulary that tp does not divide. */
+dsc_node *dsc_vocabulary_of(dsc_network *n, const char *module);
 /* For each row, the id that many places on, and whether the token after that one is a target of the row's own document:
  * i32 and f32 [rows, 1]. */
 dsc_node *dsc_ids_ahead(dsc_network *n, int64_t places);
@@ -83,9 +86,19 @@ dsc_node *dsc_is_no_padding(dsc_network *n, int64_t places);
 /* Hands [rows, width] to the host as [sequences, positions, width], less the positions that this depth lacks. */
 dsc_node *dsc_show_rows(dsc_network *n, const char *name, dsc_node *x);
 
+/* parallel.c */
+extern const dsc_sharding dsc_by_tokens, dsc_by_context, dsc_replicated;       /* of [rows, ...] */
+extern const dsc_sharding dsc_by_heads, dsc_column_parallel, dsc_row_parallel; /* of a weight [outputs, inputs] */
+int64_t dsc_model_ranks(const dsc_network *n);
+/* Asks for x in that sharding. The second lets it travel as BF16, in a run that is not fp32. */
+dsc_node *dsc_shard(dsc_network *n, dsc_node *x, dsc_sharding sharding);
+dsc_node *dsc_shard_narrow(dsc_network *n, dsc_node *x, dsc_sharding sharding);
+/* Of [rows, width]: `count` of each cp rank's rows, from its `first`. */
+dsc_node *dsc_context_rows(dsc_network *n, dsc_node *x, int64_t first, int64_t count);
+
 /* basic.c */
 dsc_node *dsc_embed(dsc_network *n);
-dsc_node *dsc_linear(dsc_network *n, const char *module, dsc_node *x, int64_t width);
+dsc_node *dsc_linear(dsc_network *n, const char *module, dsc_node *x, int64_t width, dsc_sharding weight);
 dsc_node *dsc_rms_norm(dsc_network *n, const char *module, dsc_node *x, double epsilon);
 
 /* rope.c. x is [rows, heads, width]. */
@@ -121,7 +134,7 @@ dsc_node *dsc_logits(dsc_network *n, dsc_node *state);
 /* Summed over the micro-batch. Under a policy, the main head gives that loss instead. */
 dsc_node *dsc_cross_entropy(dsc_network *n, dsc_node *state);
 
-/* policy.c. The loss of each of the rows from `first` on. */
+/* policy.c. The loss of each row of a chunk, which starts at each cp rank's row `first`. */
 dsc_policy dsc_policy_inputs(dsc_network *n);
 dsc_node *dsc_policy_loss(dsc_network *n, dsc_node *log_probs, dsc_node *mask, int64_t first);
 

@@ -5,6 +5,7 @@ static dsc_node *state_for(dsc_network *n, const dsc_node *param, const char *pr
     dsc_reenter(n, param);
     dsc_node *state =
         dsc_declare_state(n, dsc_child(n, prefix, dsc_node_text(param, DSC_ATTR_NAME)), role, param->type);
+    dsc_set_attr(n->b, state, (dsc_attr){DSC_ATTR_ROWS, .integer = dsc_node_integer(param, DSC_ATTR_ROWS)});
     return dsc_set_attr(n->b, state,
                         (dsc_attr){DSC_ATTR_BY_EXPERT, .integer = dsc_node_integer(param, DSC_ATTR_BY_EXPERT)});
 }

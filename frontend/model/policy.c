@@ -15,7 +15,7 @@ dsc_policy dsc_policy_inputs(dsc_network *n) {
 }
 
 static dsc_node *rows_of(dsc_network *n, dsc_node *input, int64_t first, const dsc_node *like) {
-    return dsc_slice(n->b, dsc_reshape(n->b, input, DSC_SHAPE(n->rows, 1)), 0, first, like->type.dims[0]);
+    return dsc_context_rows(n, dsc_reshape(n->b, input, DSC_SHAPE(n->rows, 1)), first, like->type.dims[0] / n->cp);
 }
 
 dsc_node *dsc_policy_loss(dsc_network *n, dsc_node *log_probs, dsc_node *mask, int64_t first) {

@@ -53,7 +53,7 @@ static dsc_node *replayed(dsc_network *n, int64_t layer, dsc_node *choices) {
 dsc_routing dsc_choose_experts(dsc_network *n, const char *module, const dsc_ffn_spec *moe, int64_t layer,
                                dsc_node *x) {
     dsc_builder *b = n->b;
-    dsc_node *centroids = dsc_matrix_of(n, module, moe->experts, n->spec->model.hidden);
+    dsc_node *centroids = dsc_matrix_of(n, module, moe->experts, n->spec->model.hidden, dsc_replicated);
     x = dsc_unary(b, DSC_OP_NARROW, x); /* the scores stay FP32, but the input's gradient is rounded like any layer's */
     dsc_node *affinity =
         dsc_matmul(b, x, centroids, (dsc_matmul_form){.tb = true, .wide = true, .lowest = DSC_PRECISION_BF16});

@@ -93,12 +93,18 @@ static dsc_status infer_result(const dsc_node *node, dsc_type *type, dsc_error *
     return DSC_OK;
 }
 
+/* Heads are independent. Axis 1 counts them in every operand and result but the documents. */
+static void head_factors(const dsc_node *node, dsc_factors *factors) {
+    for (size_t k = 0; k < node->input_count; k++) factors->operands[k][1] = node->inputs[k]->type.rank == 3;
+    for (int index = 0; index < DSC_MAX_RESULTS; index++) factors->results[index][1] = 1;
+}
+
 const dsc_op_rules dsc_rules_attention = {.infer = infer_attention,
                                           .grad = attention_grad,
                                           .rounding = dsc_reads_bf16,
                                           .pow2_scales = true,
                                           .extra_results = 1,
-                                          .extra_type = lse_type};
+                                          .extra_type = lse_type, .factors = head_factors};
 const dsc_op_rules dsc_rules_attention_grad = {
-    .infer = infer_attention_grad, .rounding = attention_grad_rounding, .extra_results = 2, .extra_type = operand_type};
+    .infer = infer_attention_grad, .rounding = attention_grad_rounding, .extra_results = 2, .extra_type = operand_type, .factors = head_factors};
 const dsc_op_rules dsc_rules_result = {.infer = infer_result, .rounding = dsc_rounds_nothing};

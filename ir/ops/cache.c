@@ -56,5 +56,10 @@ static dsc_status infer_attend(const dsc_node *node, dsc_type *type, dsc_error *
     return DSC_OK;
 }
 
+static void attend_factors(const dsc_node *node, dsc_factors *factors) {
+    factors->operands[Q][1] = factors->results[0][1] = 1;
+    factors->operands[K][2] = factors->operands[V][2] = !dsc_attend_shape_of(node).is_shared;
+}
+
 const dsc_op_rules dsc_rules_store = {.infer = infer_store, .rounding = dsc_rounds_as_its_state};
-const dsc_op_rules dsc_rules_attend = {.infer = infer_attend, .rounding = dsc_reads_bf16};
+const dsc_op_rules dsc_rules_attend = {.infer = infer_attend, .rounding = dsc_reads_bf16, .factors = attend_factors};

@@ -51,7 +51,26 @@ static dsc_node *take_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, size_
     return dsc_reshape(b, dsc_sum(b, spread, from->rank - 1), *from);
 }
 
-const dsc_op_rules dsc_rules_gather = {.infer = infer_gather, .grad = gather_grad, .rounding = dsc_rounds_nothing};
-const dsc_op_rules dsc_rules_scatter = {.infer = infer_scatter, .grad = scatter_grad, .rounding = dsc_rounds_nothing};
+/* Looking an element up sums over the table, with weights of 1 at the index and 0 elsewhere. */
+enum { INDEX = 1, TABLE_ROW, COLUMN };
+
+static void gather_factors(const dsc_node *node, dsc_factors *factors) {
+    (void)node;
+    *factors = (dsc_factors){.operands = {{TABLE_ROW, COLUMN}, {INDEX}}, .results = {{INDEX, COLUMN}}};
+}
+
+static void scatter_factors(const dsc_node *node, dsc_factors *factors) {
+    (void)node;
+    *factors = (dsc_factors){.operands = {{INDEX, COLUMN}, {INDEX}}, .results = {{0, COLUMN}}};
+}
+
+static void take_factors(const dsc_node *node, dsc_factors *factors) {
+    const int last = node->type.rank - 1;
+    dsc_factors_except(node, last, factors);
+    factors->operands[0][last] = (uint8_t)(last + 1);
+}
+
+const dsc_op_rules dsc_rules_gather = {.infer = infer_gather, .grad = gather_grad, .rounding = dsc_rounds_nothing, .factors = gather_factors};
+const dsc_op_rules dsc_rules_scatter = {.infer = infer_scatter, .grad = scatter_grad, .rounding = dsc_rounds_nothing, .factors = scatter_factors};
 const dsc_op_rules dsc_rules_take = {
-    .infer = infer_take, .grad = take_grad, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows};
+    .infer = infer_take, .grad = take_grad, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows, .factors = take_factors};

@@ -94,7 +94,18 @@ static bool matmul_rounds_result(const dsc_node *node, const dsc_rounding_contex
     return matmul_rounding(node, 0, context) != DSC_READ_AS_DECLARED && !dsc_node_integer(node, DSC_ATTR_WIDE);
 }
 
+/* A stack of matrices stays whole along its first axis. Partition splits that of experts, and moves the rows. */
+static void matmul_factors(const dsc_node *node, dsc_factors *factors) {
+    enum { M = 1, N, K };
+    const dsc_matmul_shape shape = dsc_matmul_shape_of(node);
+    uint8_t *x = factors->operands[0], *y = &factors->operands[1][node->inputs[1]->type.rank - 2];
+    uint8_t *result = &factors->results[0][node->type.rank - 2];
+    x[shape.ta] = result[0] = factors->operands[2][0] = M;
+    y[!shape.tb] = result[1] = N;
+    x[!shape.ta] = y[shape.tb] = K;
+}
+
 const dsc_op_rules dsc_rules_matmul = {
-    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result};
+    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result, .factors = matmul_factors};
 const dsc_op_rules dsc_rules_grouped_matmul = {
-    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result};
+    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result, .factors = matmul_factors};

@@ -105,23 +105,24 @@ GRAD(erf_grad) {
 GRAD(sin_grad) { return dsc_mul(b, dout, dsc_unary(b, DSC_OP_COS, OPERAND)); }
 GRAD(cos_grad) { return dsc_unary(b, DSC_OP_NEG, dsc_mul(b, dout, dsc_unary(b, DSC_OP_SIN, OPERAND))); }
 
-#define RULES(name, infer_rule, grad_rule, expression)                                                                 \
+#define LINEAR_RULES(name, infer_rule, grad_rule, expression, linear_in)                                                                 \
     const dsc_op_rules dsc_rules_##name = {.infer = (infer_rule),                                                      \
                                            .grad = (grad_rule),                                                        \
                                            .rounding = dsc_rounds_nothing,                                             \
                                            .keeps_rows = dsc_keeps_equal_rows,                                         \
-                                           .scalar = (expression)}
+                                           .factors = dsc_broadcast_factors, .linearity = (linear_in), .scalar = (expression)}
+#define RULES(name, infer_rule, grad_rule, expression) LINEAR_RULES(name, infer_rule, grad_rule, expression, DSC_NONLINEAR)
 
-RULES(add, infer_arithmetic, dsc_grad_through, "$0 + $1");
-RULES(sub, infer_arithmetic, sub_grad, "$0 - $1");
-RULES(mul, infer_arithmetic, mul_grad, "$0 * $1");
-RULES(div, infer_shape, div_grad, "(float)$0 / $1");
+LINEAR_RULES(add, infer_arithmetic, dsc_grad_through, "$0 + $1", DSC_LINEAR_IN_ALL);
+LINEAR_RULES(sub, infer_arithmetic, sub_grad, "$0 - $1", DSC_LINEAR_IN_ALL);
+LINEAR_RULES(mul, infer_arithmetic, mul_grad, "$0 * $1", DSC_LINEAR_IN_EACH);
+LINEAR_RULES(div, infer_shape, div_grad, "(float)$0 / $1", DSC_LINEAR_IN_FIRST);
 RULES(max, infer_arithmetic, max_grad, "$0 < $1 ? $1 : $0");
 RULES(min, infer_arithmetic, min_grad, "$1 < $0 ? $1 : $0");
 RULES(eq, infer_comparison, dsc_grad_none, "$0 == $1");
 RULES(lt, infer_comparison, dsc_grad_none, "$0 < $1");
 RULES(select, infer_arithmetic, select_grad, "$0 ? $1 : $2");
-RULES(neg, infer_arithmetic, neg_grad, "-$0");
+LINEAR_RULES(neg, infer_arithmetic, neg_grad, "-$0", DSC_LINEAR_IN_ALL);
 RULES(exp, infer_shape, exp_grad, "dsc_exp($0)");
 RULES(log, infer_shape, log_grad, "logf($0)");
 RULES(sqrt, infer_shape, sqrt_grad, "sqrtf($0)");

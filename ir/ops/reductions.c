@@ -42,15 +42,26 @@ static dsc_status infer_topk(const dsc_node *node, dsc_type *type, dsc_error *er
     return DSC_OK;
 }
 
+static void reduction_factors(const dsc_node *node, dsc_factors *factors) {
+    const int axis = (int)dsc_node_integer(node, DSC_ATTR_AXIS);
+    dsc_factors_except(node, axis, factors);
+    factors->operands[0][axis] = (uint8_t)(axis + 1);
+    factors->is_maximum = node->op == DSC_OP_AMAX;
+}
+
+static void topk_factors(const dsc_node *node, dsc_factors *factors) {
+    dsc_factors_except(node, node->type.rank - 1, factors);
+}
+
 const dsc_op_rules dsc_rules_sum = {.infer = infer_reduction,
                                     .grad = sum_grad,
                                     .rounding = dsc_rounds_nothing,
                                     .keeps_rows = dsc_keeps_equal_rows,
-                                    .scalar = "$0 + $1"};
+                                    .scalar = "$0 + $1", .factors = reduction_factors, .linearity = DSC_LINEAR_IN_ALL};
 const dsc_op_rules dsc_rules_amax = {.infer = infer_reduction,
                                      .grad = amax_grad,
                                      .rounding = dsc_rounds_nothing,
                                      .keeps_rows = dsc_keeps_equal_rows,
-                                     .scalar = "$0 < $1 ? $1 : $0"};
+                                     .scalar = "$0 < $1 ? $1 : $0", .factors = reduction_factors};
 const dsc_op_rules dsc_rules_topk = {
-    .infer = infer_topk, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows};
+    .infer = infer_topk, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows, .factors = topk_factors};

@@ -84,7 +84,13 @@ static dsc_number_format combine_rounding(const dsc_node *node, size_t input, co
     return dsc_node_integer(node, DSC_ATTR_PER_CHOICE) ? DSC_READ_AS_IS : DSC_READ_AS_BF16;
 }
 
-const dsc_op_rules dsc_rules_route = {.infer = infer_route, .rounding = dsc_rounds_nothing};
+/* Each rank may route its own tokens. */
+static void token_factors(const dsc_node *node, dsc_factors *factors) {
+    (void)node;
+    *factors = (dsc_factors){.operands = {{1}, {1}}, .results = {{1}}};
+}
+
+const dsc_op_rules dsc_rules_route = {.infer = infer_route, .rounding = dsc_rounds_nothing, .factors = token_factors};
 const dsc_op_rules dsc_rules_dispatch = {
-    .infer = infer_dispatch, .grad = dispatch_grad, .rounding = dispatch_rounding, .pow2_scales = true};
-const dsc_op_rules dsc_rules_combine = {.infer = infer_combine, .grad = combine_grad, .rounding = combine_rounding};
+    .infer = infer_dispatch, .grad = dispatch_grad, .rounding = dispatch_rounding, .pow2_scales = true, .factors = token_factors};
+const dsc_op_rules dsc_rules_combine = {.infer = infer_combine, .grad = combine_grad, .rounding = combine_rounding, .factors = token_factors};

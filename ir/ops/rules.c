@@ -37,6 +37,12 @@ dsc_status dsc_check_named(const dsc_node *node, const dsc_type *type, dsc_error
     DSC_NEEDS(dsc_purpose_suits(purpose, dsc_node_role(node)), "a purpose that suits the role %s, not %s",
               dsc_role_name(dsc_node_role(node)), dsc_purpose_name(purpose));
     DSC_NEEDS(type->rank || !dsc_node_integer(node, DSC_ATTR_BY_EXPERT), "an axis of experts");
+    const dsc_type whole = dsc_node_whole_type(node);
+    const int64_t rows = dsc_node_integer(node, DSC_ATTR_ROWS);
+    DSC_NEEDS(!rows || (whole.rank && rows > 0 && rows <= whole.dims[0]), "no more 'rows' than it has");
+    DSC_NEEDS(node->op == DSC_OP_OUTPUT ||
+                  (dsc_sharding_is_valid(&node->type.sharding, whole.rank) && !node->type.sharding.partial),
+              "a sharding that suits its whole shape, and is no partial sum");
     return DSC_OK;
 }
 
@@ -84,6 +90,23 @@ dsc_node *dsc_grad_through(dsc_builder *b, dsc_node *node, dsc_node *dout, size_
 dsc_node *dsc_grad_none(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input) {
     (void)b, (void)node, (void)dout, (void)input;
     return NULL;
+}
+
+void dsc_broadcast_factors(const dsc_node *node, dsc_factors *factors) {
+    const dsc_type *result = &node->type;
+    for (int dim = 0; dim < result->rank; dim++) factors->results[0][dim] = (uint8_t)(dim + 1);
+    for (size_t k = 0; k < node->input_count; k++) {
+        const dsc_type *operand = &node->inputs[k]->type;
+        const int added = result->rank - operand->rank;
+        for (int dim = 0; dim < operand->rank; dim++)
+            if (operand->dims[dim] == result->dims[added + dim]) factors->operands[k][dim] = (uint8_t)(added + dim + 1);
+    }
+}
+
+void dsc_factors_except(const dsc_node *node, int dim, dsc_factors *factors) {
+    dsc_broadcast_factors(node, factors);
+    factors->results[0][dim] = 0;
+    for (size_t k = 0; k < node->input_count; k++) factors->operands[k][dim] = 0;
 }
 
 bool dsc_keeps_equal_rows(const dsc_node *node, size_t input) {

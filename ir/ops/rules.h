@@ -2,6 +2,7 @@
 #ifndef DSC_IR_OPS_RULES_H
 #define DSC_IR_OPS_RULES_H
 
+#include "ir/factors.h"
 #include "ir/graph.h"
 
 /* Checks the node's inputs and attributes against its op, and gives the type that they imply. */
@@ -28,6 +29,10 @@ dsc_status dsc_check_named(const dsc_node *node, const dsc_type *type, dsc_error
 dsc_node *dsc_grad_through(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input);
 dsc_node *dsc_grad_none(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input);
 bool dsc_keeps_equal_rows(const dsc_node *node, size_t input); /* if the ranks and axis 0 agree */
+/* Each dimension of the result is a factor, which the operands share as they broadcast. */
+void dsc_broadcast_factors(const dsc_node *node, dsc_factors *factors);
+/* The same, for operands of the result's rank, but that one dimension cannot be split. */
+void dsc_factors_except(const dsc_node *node, int dim, dsc_factors *factors);
 dsc_number_format dsc_rounds_nothing(const dsc_node *node, size_t input, const dsc_rounding_context *context);
 dsc_number_format dsc_reads_bf16(const dsc_node *node, size_t input, const dsc_rounding_context *context);
 /* Whether the node is a version of a state that the run keeps in BF16: a cache, or one of Adam's moments. */

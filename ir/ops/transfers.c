@@ -1,4 +1,4 @@
-/* Ops that move values between ranks. The partition pass writes them, after the gradients exist. */
+/* Ops that move values between ranks. Localize writes some before autodiff, so those have gradients. Partition writes the rest. */
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 
@@ -19,8 +19,31 @@ static dsc_status infer_receive(const dsc_node *node, dsc_type *type, dsc_error 
 
 static dsc_status infer_all_gather(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_type *part = &node->inputs[0]->type;
-    DSC_NEEDS(is_plain(part) && is_plain(type) && part->dtype == type->dtype, "a plain tensor, and a result like it");
+    DSC_NEEDS(is_plain(part) && is_plain(type), "a plain tensor, and a declared result");
+    type->dtype = part->dtype;
     return check_group(node, err);
+}
+
+static dsc_status infer_all_to_all(const dsc_node *node, dsc_type *type, dsc_error *err) {
+    *type = node->inputs[0]->type;
+    DSC_NEEDS(is_plain(type), "a plain tensor");
+    return check_group(node, err);
+}
+
+static dsc_status infer_psum_scatter(const dsc_node *node, dsc_type *type, dsc_error *err) {
+    DSC_TRY(infer_all_gather(node, type, err));
+    if (dsc_is_float(node->inputs[0])) type->dtype = DSC_F32;
+    return DSC_OK;
+}
+
+/* A gather and a psum_scatter are each other's gradient, and an all_to_all is its own. */
+static dsc_node *collective_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, size_t input) {
+    dsc_node reverse = *node;
+    reverse.type = node->inputs[input]->type;
+    if (node->op != DSC_OP_ALL_TO_ALL)
+        reverse.op = node->op == DSC_OP_ALL_GATHER ? DSC_OP_PSUM_SCATTER : DSC_OP_ALL_GATHER;
+    if (node->note) reverse.note = dsc_builder_text(b, "the gradient of %s", node->note);
+    return dsc_build_like(b, &reverse, &dout);
 }
 
 static dsc_status infer_all_reduce(const dsc_node *node, dsc_type *type, dsc_error *err) {
@@ -70,7 +93,9 @@ static dsc_status infer_return(const dsc_node *node, dsc_type *type, dsc_error *
 }
 
 const dsc_op_rules dsc_rules_receive = {.infer = infer_receive, .rounding = dsc_rounds_nothing};
-const dsc_op_rules dsc_rules_all_gather = {.infer = infer_all_gather, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_all_gather = {.infer = infer_all_gather, .rounding = dsc_rounds_nothing, .grad = collective_grad};
+const dsc_op_rules dsc_rules_all_to_all = {.infer = infer_all_to_all, .grad = collective_grad, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_psum_scatter = {.infer = infer_psum_scatter, .grad = collective_grad, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_all_reduce = {.infer = infer_all_reduce, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_reduce_scatter = {.infer = infer_reduce_scatter, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_arrivals = {.infer = infer_arrivals, .rounding = dsc_rounds_nothing};

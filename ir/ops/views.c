@@ -124,15 +124,35 @@ static dsc_node *concat_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, siz
     return dsc_slice(b, dout, axis, start, node->inputs[input]->type.dims[axis]);
 }
 
+/* A dimension of each side that starts at the same place cuts the elements in the same way. */
+static void reshape_factors(const dsc_node *node, dsc_factors *factors) {
+    const dsc_type *from = &node->inputs[0]->type, *to = &node->type;
+    for (int i = 0; i < from->rank; i++)
+        for (int j = 0; j < to->rank; j++)
+            if (from->dims[i] > 1 && to->dims[j] > 1 && dsc_type_span(from, 0, i) == dsc_type_span(to, 0, j))
+                factors->operands[0][i] = factors->results[0][j] = (uint8_t)(j + 1);
+}
+
+static void broadcast_factors(const dsc_node *node, dsc_factors *factors) {
+    dsc_node one_operand = *node;
+    one_operand.input_count = 1;
+    dsc_broadcast_factors(&one_operand, factors);
+    factors->operands[1][0] = factors->results[0][0]; /* the route, if there is one */
+}
+
+static void factors_off_axis(const dsc_node *node, dsc_factors *factors) {
+    dsc_factors_except(node, (int)dsc_node_integer(node, DSC_ATTR_AXIS), factors);
+}
+
 const dsc_op_rules dsc_rules_reshape = {
-    .infer = infer_reshape, .grad = reshape_grad, .rounding = dsc_rounds_nothing, .keeps_rows = reshape_keeps_rows};
+    .infer = infer_reshape, .grad = reshape_grad, .rounding = dsc_rounds_nothing, .keeps_rows = reshape_keeps_rows, .factors = reshape_factors, .linearity = DSC_LINEAR_IN_ALL};
 const dsc_op_rules dsc_rules_broadcast = {.infer = infer_broadcast,
                                           .grad = broadcast_grad,
                                           .rounding = dsc_rounds_nothing,
-                                          .keeps_rows = dsc_keeps_equal_rows};
+                                          .keeps_rows = dsc_keeps_equal_rows, .factors = broadcast_factors};
 const dsc_op_rules dsc_rules_slice = {
-    .infer = infer_slice, .grad = slice_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0};
+    .infer = infer_slice, .grad = slice_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0, .factors = factors_off_axis, .linearity = DSC_LINEAR_IN_ALL};
 const dsc_op_rules dsc_rules_reverse = {
-    .infer = infer_reverse, .grad = reverse_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0};
+    .infer = infer_reverse, .grad = reverse_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0, .factors = factors_off_axis, .linearity = DSC_LINEAR_IN_ALL};
 const dsc_op_rules dsc_rules_concat = {
-    .infer = infer_concat, .grad = concat_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0};
+    .infer = infer_concat, .grad = concat_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0, .factors = factors_off_axis, .linearity = DSC_LINEAR_IN_ALL};

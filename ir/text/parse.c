@@ -130,6 +130,7 @@ static dsc_status parse_node(parser *p) {
     if (is_declared && !dsc_type_equal(&request.type, &node->type))
         return dsc_reject(s->err, loc, "%s gives %s, not %s", dsc_node_name(node), dsc_type_str(&node->type).text,
                           dsc_type_str(&request.type).text);
+    if (is_declared) node->type.sharding = request.type.sharding;
     void **slot = dsc_table_slot(&s->nodes, label, strlen(label));
     if (!slot) return dsc_no_memory(s->err);
     *slot = node;
@@ -191,6 +192,19 @@ static dsc_status parse_programs(dsc_scanner *s, dsc_module *module) {
     return s->status;
 }
 
+static dsc_module_mesh parse_mesh(dsc_scanner *s) {
+    dsc_module_mesh mesh = {DSC_SHAPES_GLOBAL, 1, 1};
+    dsc_scan_expect(s, "cp");
+    mesh.cp = dsc_scan_integer(s, 1, DSC_MOST_RANKS);
+    dsc_scan_expect(s, "tp");
+    mesh.tp = dsc_scan_integer(s, 1, DSC_MOST_RANKS / mesh.cp);
+    if (dsc_scan_accept(s, "local"))
+        mesh.shapes = DSC_SHAPES_LOCAL;
+    else
+        dsc_scan_expect(s, "global");
+    return mesh;
+}
+
 static dsc_status parse_statement(parser *p, dsc_module *module) {
     dsc_scanner *s = &p->s;
     if (dsc_scan_accept(s, "phase")) {
@@ -208,6 +222,8 @@ static dsc_status parse_statement(parser *p, dsc_module *module) {
         return parse_programs(s, module);
     } else if (!module->graph.nodes.count && dsc_scan_accept(s, "layout")) {
         module->layout = dsc_scan_layout(s);
+    } else if (!module->graph.nodes.count && dsc_scan_accept(s, "mesh")) {
+        module->mesh = parse_mesh(s);
     } else if (dsc_scan_accept(s, "stage")) {
         p->b.site.stage = dsc_scan_accept(s, "all")    ? DSC_EVERY_STAGE
                           : dsc_scan_accept(s, "ends") ? DSC_END_STAGES

@@ -84,6 +84,9 @@ static bool closes_kernel(const dsc_node_list *nodes, size_t i) {
 void dsc_module_print(const dsc_module *module, dsc_text *out) {
     const dsc_node_list *nodes = &module->graph.nodes;
     dsc_text_printf(out, "version %d\n", DSC_IR_VERSION);
+    if (module->mesh.shapes)
+        dsc_text_printf(out, "mesh cp %" PRId64 " tp %" PRId64 " %s\n", module->mesh.cp, module->mesh.tp,
+                        module->mesh.shapes == DSC_SHAPES_GLOBAL ? "global" : "local");
     if (module->layout.pp) dsc_layout_print(&module->layout, out);
     dsc_site site = {.phase = DSC_PHASE_COUNT, .scope = ""};
     for (size_t i = 0; i < nodes->count; i++) {

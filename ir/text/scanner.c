@@ -230,7 +230,8 @@ static dsc_sharding scan_sharding(dsc_scanner *s, int rank) {
     do scan_sharding_field(s, &sharding);
     while (dsc_scan_accept(s, ","));
     dsc_scan_expect(s, "}");
-    if (!dsc_sharding_is_valid(&sharding, rank))
+    /* A flat shard is a vector, whose splits count the dimensions of the whole tensor. */
+    if (!dsc_sharding_is_valid(&sharding, sharding.flat ? DSC_MAX_RANK : rank))
         dsc_scan_reject(s, loc,
                         "this sharding is impossible: it needs dimensions that the tensor has, each axis of the "
                         "mesh at most once, and ep without dp, cp or tp");

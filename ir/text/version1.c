@@ -134,9 +134,15 @@ static meaning meaning_of(const char *name, dsc_role role, const dsc_type *type)
     return m;
 }
 
-static void derive_named(dsc_builder *b, dsc_node *node) {
+static void derive_named(dsc_builder *b, const dsc_layout *layout, dsc_node *node) {
     const meaning m = meaning_of(dsc_node_text(node, DSC_ATTR_NAME), dsc_node_role(node), &node->type);
     if (m.by_expert) dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_BY_EXPERT, .integer = 1});
+    if (m.by_expert && layout->ep > 1 && dsc_node_shape(node, DSC_ATTR_WHOLE))
+        node->type.sharding.dims[0].by[0] = DSC_GROUP_EP;
+    if (dsc_node_integer(node, DSC_ATTR_SHARDED)) {
+        node->type.sharding.flat = (uint8_t)dsc_node_group(node);
+        dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_SHARDED, .integer = 0});
+    }
     if (m.purpose) dsc_set_purpose(b, node, m.purpose);
     if (m.phase && node->op == DSC_OP_INPUT) dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_BEFORE, .integer = m.phase});
     if (m.layer < 0 || dsc_node_layer(node) >= 0 || !(m.purpose || m.by_expert)) return;
@@ -184,7 +190,7 @@ dsc_status dsc_v1_derive_fields(dsc_module *module, dsc_error *err) {
     dsc_builder b = dsc_builder_start(&module->graph, err);
     derive_blocks(nodes, &scopes);
     for (size_t i = 0; i < nodes->count; i++)
-        if (dsc_node_role(nodes->items[i]) != DSC_ROLE_COUNT) derive_named(&b, nodes->items[i]);
+        if (dsc_node_role(nodes->items[i]) != DSC_ROLE_COUNT) derive_named(&b, &module->layout, nodes->items[i]);
     mark_recomputed(&b, &scratch);
     for (size_t rank = 0; rank < module->program_count; rank++) {
         dsc_program *program = &module->program[rank];

@@ -129,6 +129,9 @@ dsc_status dsc_pass_fuse(dsc_module *module, const dsc_pass_options *options, ds
     for (size_t i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == DSC_OP_GRAD || nodes.items[i]->op == DSC_OP_ACCUMULATE_GRAD)
             return dsc_reject(err, nodes.items[i]->site.loc, "fuse needs autodiff to run first");
+    for (size_t i = 0; i < nodes.count; i++)
+        if (dsc_node_is(nodes.items[i], DSC_SYMBOLIC) || module->mesh.shapes)
+            return dsc_reject(err, nodes.items[i]->site.loc, "fuse needs partition to run first");
     dsc_fusion f = {graph,
                     scratch,
                     dsc_graph_users(graph, scratch),

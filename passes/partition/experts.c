@@ -1,10 +1,12 @@
 /* Expert parallelism. A token goes in up to two hops: once to each node that has one of its experts, and from there
  * once to each such rank. Its choices go with it, numbered anew for each destination, so no kernel needs to know its
  * rank. Results come back the same way, and are summed before each hop. */
+#include "passes/partition/experts.h"
+
 #include "ir/ops/shapes.h"
 #include "ir/support/numbers.h"
+#include "passes/partition/stage_sets.h"
 #include "passes/partition/steps.h"
-#include "passes/rewrite.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,23 +25,17 @@ typedef struct {
     int hop_count;
 } journey;
 
-typedef struct {
-    dsc_rewrite r;
+struct dsc_expert_exchange {
+    dsc_rewrite *r;
     const dsc_pass_options *options;
     journey *of; /* by the old id of a route */
-} spreader;
+};
 
 /* `even` is how many rows there can be when all ranks get alike. Each segment is padded. */
-static int64_t row_bound(const spreader *s, int64_t worst, int64_t even, int64_t segments) {
+static int64_t row_bound(const dsc_expert_exchange *s, int64_t worst, int64_t even, int64_t segments) {
     const double allowed = ceil(s->options->routed_headroom * (double)even);
     const int64_t rows = worst > FEW_ROWS && allowed > 0 && allowed < (double)worst ? (int64_t)allowed : worst;
     return dsc_max((rows + segments * (DSC_BLOCK - 1)) / DSC_BLOCK, 1) * DSC_BLOCK;
-}
-
-static dsc_node *integer(dsc_builder *b, int64_t value) { return dsc_filled(b, DSC_SCALAR(DSC_I32), (double)value); }
-
-static dsc_node *with_integer(dsc_builder *b, dsc_op op, dsc_node *x, int64_t value) {
-    return dsc_binary(b, op, x, integer(b, value));
 }
 
 static dsc_node *sparse_route(dsc_builder *b, dsc_node *choices, int64_t segments, int64_t rows, int64_t usual) {
@@ -65,10 +61,10 @@ static dsc_node *count_arrivals(dsc_builder *b, dsc_node *route, dsc_group group
 
 /* For choices [tokens, k]: each member's own, as [tokens, members, k], counted from 1. Another's is 0, like padding. */
 static dsc_node *choices_by_member(dsc_builder *b, dsc_node *choices, int64_t members, int64_t each) {
-    dsc_node *firsts = with_integer(b, DSC_OP_MUL, dsc_iota(b, DSC_TYPE(DSC_I32, members, 1), 0), each);
+    dsc_node *firsts = dsc_with_integer(b, DSC_OP_MUL, dsc_iota(b, DSC_TYPE(DSC_I32, members, 1), 0), each);
     dsc_node *column = dsc_reshape(b, choices, DSC_SHAPE(choices->type.dims[0], 1, choices->type.dims[1]));
-    dsc_node *from_one = with_integer(b, DSC_OP_MAX, with_integer(b, DSC_OP_ADD, dsc_sub(b, column, firsts), 1), 0);
-    return dsc_mul(b, from_one, with_integer(b, DSC_OP_LT, from_one, each + 1));
+    dsc_node *from_one = dsc_with_integer(b, DSC_OP_MAX, dsc_with_integer(b, DSC_OP_ADD, dsc_sub(b, column, firsts), 1), 0);
+    return dsc_mul(b, from_one, dsc_with_integer(b, DSC_OP_LT, from_one, each + 1));
 }
 
 /* [tokens, members]: a member's number if the token goes there, else -1. */
@@ -76,18 +72,18 @@ static dsc_node *destinations(dsc_builder *b, dsc_node *by_member) {
     const dsc_type shape = DSC_SHAPE(by_member->type.dims[0], by_member->type.dims[1]);
     dsc_node *is_wanted = dsc_reshape(b, dsc_sum(b, by_member, 2), shape);
     dsc_node *members = dsc_iota(b, DSC_TYPE(DSC_I32, shape.dims[1]), 0);
-    return dsc_select(b, is_wanted, members, integer(b, -1));
+    return dsc_select(b, is_wanted, members, dsc_integer(b, -1));
 }
 
-static dsc_node *spread_route(spreader *s, const dsc_node *old, dsc_node *choices) {
-    dsc_builder *b = &s->r.b;
+static dsc_node *spread_route(dsc_expert_exchange *s, const dsc_node *old, dsc_node *choices) {
+    dsc_builder *b = &s->r->b;
     const dsc_layout *layout = &s->options->layout;
     const dsc_route_shape shape = dsc_route_shape_of(old);
     if (shape.experts % layout->ep)
         return dsc_builder_reject(b, "ep is %" PRId64 ", which does not divide %" PRId64 " experts", layout->ep,
                                   shape.experts);
     journey *j = &s->of[old->id];
-    dsc_node *overflows = integer(b, 0);
+    dsc_node *overflows = dsc_integer(b, 0);
     int64_t experts = shape.experts, senders = 1;
     for (dsc_group group = DSC_GROUP_NODES; group >= DSC_GROUP_NODE; group >>= 1) {
         const int64_t members = dsc_group_size(layout, group);
@@ -103,7 +99,7 @@ static dsc_node *spread_route(spreader *s, const dsc_node *old, dsc_node *choice
         overflows = dsc_add(b, overflows, overflow_flag(b, h->route));
         h->arrivals = count_arrivals(b, h->route, group, members, row_bound(s, shape.tokens * senders, even, members));
         choices = dsc_binary(b, DSC_OP_EXCHANGE, dsc_binary(b, DSC_OP_DISPATCH, by_member, h->route), h->arrivals);
-        choices = with_integer(b, DSC_OP_SUB, choices, 1);
+        choices = dsc_with_integer(b, DSC_OP_SUB, choices, 1);
     }
     const int64_t worst = shape.tokens * senders * dsc_min(shape.choices, experts);
     const int64_t pairs = shape.tokens * shape.choices;
@@ -117,6 +113,8 @@ static dsc_node *spread_route(spreader *s, const dsc_node *old, dsc_node *choice
                                 : dsc_builder_text(b, "overflow.%s", here.scope);
     dsc_node *tally =
         dsc_set_purpose(b, dsc_state(b, name, DSC_ROLE_TALLY, DSC_TYPE(DSC_I64, 1)), DSC_PURPOSE_OVERFLOW);
+    const dsc_group replicas = dsc_stage_ranks(layout, here.stage);
+    dsc_set_attr(b, tally, (dsc_attr){DSC_ATTR_GROUP, .integer = replicas});
     b->site = here;
     dsc_binary(b, DSC_OP_ACCUMULATE, tally, overflows);
     return route;
@@ -129,8 +127,8 @@ static dsc_node *with_choices(dsc_builder *b, dsc_node *x, const dsc_type *origi
     return dsc_reshape(b, x, apart ? DSC_SHAPE(rows, choices, width) : DSC_SHAPE(rows, choices * width));
 }
 
-static dsc_node *spread_dispatch(spreader *s, const dsc_node *old, dsc_node *x, dsc_node *route) {
-    dsc_builder *b = &s->r.b;
+static dsc_node *spread_dispatch(dsc_expert_exchange *s, const dsc_node *old, dsc_node *x, dsc_node *route) {
+    dsc_builder *b = &s->r->b;
     const journey *j = &s->of[old->inputs[1]->id];
     const dsc_node *source = old->inputs[0];
     /* Scales that are powers of two come through being made again. Any others travel multiplied out. */
@@ -147,8 +145,8 @@ static dsc_node *spread_dispatch(spreader *s, const dsc_node *old, dsc_node *x, 
     return dsc_binary(b, DSC_OP_DISPATCH, with_choices(b, x, &source->type, true), route);
 }
 
-static dsc_node *spread_combine(spreader *s, const dsc_node *old, dsc_node *rows) {
-    dsc_builder *b = &s->r.b;
+static dsc_node *spread_combine(dsc_expert_exchange *s, const dsc_node *old, dsc_node *rows) {
+    dsc_builder *b = &s->r->b;
     const journey *j = &s->of[old->inputs[1]->id];
     /* Rounding a rank's part of the sum would make the tokens depend on where the experts are. */
     const dsc_dtype traffic =
@@ -162,32 +160,16 @@ static dsc_node *spread_combine(spreader *s, const dsc_node *old, dsc_node *rows
     return with_choices(b, x, &old->type, true);
 }
 
-static dsc_node *own_experts(spreader *s, const dsc_node *old) {
-    dsc_type type = old->type;
-    if (type.dims[0] % s->options->layout.ep) return dsc_builder_reject(&s->r.b, "ep does not divide the experts");
-    type.dims[0] /= s->options->layout.ep;
-    const dsc_attr whole = dsc_whole_shape(old);
-    return dsc_rebuild_named(&s->r.b, old, type, &whole, 1);
+dsc_expert_exchange *dsc_expert_exchange_start(dsc_rewrite *r, const dsc_pass_options *options, dsc_arena *scratch) {
+    const dsc_expert_exchange s = {r, options, DSC_NEW(scratch, journey, r->old->nodes.count)};
+    return s.of ? dsc_arena_copy(scratch, &s, 1, sizeof s) : NULL;
 }
 
-static dsc_node *rebuild(spreader *s, const dsc_node *old) {
-    const dsc_inputs inputs = dsc_rewrite_inputs(&s->r, old);
-    s->r.b.site = old->site;
-    if (dsc_is_by_expert(old)) return own_experts(s, old);
-    if (old->op == DSC_OP_ROUTE) return spread_route(s, old, inputs.at[0]);
-    if (old->op == DSC_OP_DISPATCH) return spread_dispatch(s, old, inputs.at[0], inputs.at[1]);
-    if (old->op == DSC_OP_COMBINE) return spread_combine(s, old, inputs.at[0]);
-    if (!old->type.route) return dsc_rebuild_on_part(&s->r, old, &inputs);
-    dsc_node resized = *old;
-    resized.type.dims[0] = dsc_route_shape_of(s->r.map[old->type.route->id]).rows;
-    return dsc_rewrite_copy(&s->r, &resized, &inputs);
-}
-
-dsc_status dsc_spread_experts(dsc_graph *graph, const dsc_pass_options *options, dsc_arena *scratch, dsc_error *err) {
-    const dsc_node_list nodes = graph->nodes;
-    spreader s = {.options = options, .of = DSC_NEW(scratch, journey, nodes.count)};
-    if (!s.of) return dsc_no_memory(err);
-    DSC_TRY(dsc_rewrite_start(&s.r, graph, scratch, err));
-    for (size_t i = 0; i < nodes.count && s.r.b.status == DSC_OK; i++) s.r.map[i] = rebuild(&s, nodes.items[i]);
-    return dsc_rewrite_finish(&s.r);
+dsc_node *dsc_exchange_experts(dsc_expert_exchange *s, const dsc_node *old, const dsc_inputs *inputs) {
+    switch (old->op) {
+    case DSC_OP_ROUTE: return spread_route(s, old, inputs->at[0]);
+    case DSC_OP_DISPATCH: return spread_dispatch(s, old, inputs->at[0], inputs->at[1]);
+    case DSC_OP_COMBINE: return spread_combine(s, old, inputs->at[0]);
+    default: return NULL;
+    }
 }

@@ -1,40 +1,88 @@
-/* partition: spreads the graph over the ranks of the layout.
+/* partition: spreads the graph over the ranks of the layout. It cuts stages, shards the named tensors, propagates those
+ * shardings, and writes what one rank does with its parts.
  * Needs:      the gradients and the roundings. Each node's block says to which layer it belongs.
- * Guarantees: every node has a stage, and only a receive reads a value of another. All data ranks run the same graph,
- *             each on its own micro-batches, experts and shards. On one rank with one stage, nothing changes. */
+ * Guarantees: every node has a stage, and only a receive reads a value of another. All ranks of a stage run the same
+ *             graph. A named tensor has this rank's shape, beside the sharding and the shape of the whole. On one rank
+ *             with one stage, nothing changes. */
 #include "passes/partition/steps.h"
 
-typedef enum { UNRELATED, BY_ELEMENT, BEING_SUMMED } gradient_use;
+#include "passes/partition/experts.h"
+#include "passes/sharding/localizer.h"
 
-/* A rank will have only a shard of a gradient, so it can be used element by element, or summed to a scalar. */
-static dsc_status check_graph(const dsc_graph *graph, dsc_arena *scratch, dsc_error *err) {
-    gradient_use *uses = DSC_NEW(scratch, gradient_use, graph->nodes.count);
-    if (!uses) return dsc_no_memory(err);
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        const dsc_node *node = graph->nodes.items[i];
+#include <inttypes.h>
+
+static dsc_node *own_part(dsc_localizer *l, const dsc_node *named) {
+    dsc_builder *b = &l->r.b;
+    dsc_node model = *named;
+    model.type = dsc_local_type(l->layout, &named->type);
+    model.type.sharding = named->type.sharding;
+    dsc_attr attrs[DSC_ATTR_COUNT] = {{DSC_ATTR_WHOLE, .shape = &named->type}};
+    if (!dsc_is_replicated(&named->type.sharding)) {
+        model.attrs = attrs;
+        model.attr_count = 1;
+        for (size_t i = 0; i < named->attr_count; i++)
+            if (named->attrs[i].key != DSC_ATTR_WHOLE) attrs[model.attr_count++] = named->attrs[i];
+    }
+    dsc_node *part = dsc_build_like(b, &model, NULL);
+    if (dsc_node_role(named) == DSC_ROLE_RANK) l->indices[dsc_node_group(named)] = part;
+    return part;
+}
+
+static dsc_node *rebuild(dsc_localizer *l, dsc_expert_exchange *experts, const dsc_node *old) {
+    dsc_inputs inputs = dsc_rewrite_inputs(&l->r, old);
+    l->r.b.site = old->site;
+    if (dsc_node_is(old, DSC_NAMED)) return own_part(l, old);
+    /* A copy of other state stands still while that is overwritten. */
+    if (old->op == DSC_OP_FULL_TO_SHARD && dsc_node_is(inputs.at[0], DSC_NAMED | DSC_IN_PLACE) &&
+        inputs.at[0]->op != DSC_OP_PARAM)
+        return dsc_build(&l->r.b, &(dsc_node_request){DSC_OP_CAST, inputs.at, 1, .type = old->type});
+    if (old->op == DSC_OP_FULL_TO_SHARD || old->op == DSC_OP_SHARD_TO_FULL) return inputs.at[0];
+    dsc_node *exchanged = l->layout->ep > 1 ? dsc_exchange_experts(experts, old, &inputs) : NULL;
+    dsc_node *made = exchanged ? exchanged : dsc_localize(l, old, &inputs);
+    if (old->op == DSC_OP_REDUCE_SCATTER || old->op == DSC_OP_ALL_REDUCE) {
+        dsc_type term = old->type;
+        term.sharding.flat = DSC_GROUP_SELF;
+        term.sharding.partial = dsc_node_group(old);
+        made->note = dsc_reshard_note(l, &term, old->type.sharding);
+    }
+    return made;
+}
+
+static dsc_status localize(dsc_graph *graph, const dsc_pass_options *options, dsc_arena *scratch, dsc_error *err) {
+    const dsc_node_list nodes = graph->nodes;
+    dsc_localizer l;
+    DSC_TRY(dsc_localizer_start(&l, graph, options, true, scratch, err));
+    dsc_expert_exchange *experts = dsc_expert_exchange_start(&l.r, options, scratch);
+    if (!experts) return dsc_no_memory(err);
+    for (size_t i = 0; i < nodes.count && l.r.b.status == DSC_OK; i++) l.r.map[i] = rebuild(&l, experts, nodes.items[i]);
+    return dsc_rewrite_finish(&l.r);
+}
+
+static dsc_status check_graph(const dsc_module *module, const dsc_layout *layout, dsc_error *err) {
+    const dsc_module_mesh *mesh = &module->mesh;
+    if (mesh->shapes &&
+        (mesh->cp != dsc_group_size(layout, DSC_GROUP_CP) || mesh->tp != dsc_group_size(layout, DSC_GROUP_TP)))
+        return dsc_reject(err, DSC_NOWHERE, "the graph has been sharded for --cp %" PRId64 " --tp %" PRId64, mesh->cp,
+                          mesh->tp);
+    for (size_t i = 0; i < module->graph.nodes.count; i++) {
+        const dsc_node *node = module->graph.nodes.items[i];
         if (node->op == DSC_OP_GRAD || node->op == DSC_OP_ACCUMULATE_GRAD)
             return dsc_reject(err, node->site.loc, "partition needs autodiff to run first");
-        if (dsc_node_role(dsc_node_origin(node)) == DSC_ROLE_GRADIENT) uses[i] = BY_ELEMENT;
-        for (size_t k = 0; k < node->input_count && node->site.phase >= DSC_PHASE_REDUCE; k++) {
-            const gradient_use use = uses[node->inputs[k]->id];
-            const bool sums = node->op == DSC_OP_SUM || node->op == DSC_OP_RESHAPE;
-            if (use && !sums && (use == BEING_SUMMED || !dsc_node_is(node, DSC_POINTWISE | DSC_IN_PLACE)))
-                return dsc_reject(err, node->site.loc, "%s cannot run on a shard of a gradient", dsc_node_name(node));
-            if (use) uses[i] = !node->type.rank ? UNRELATED : sums ? BEING_SUMMED : BY_ELEMENT;
-        }
     }
     return DSC_OK;
 }
 
 dsc_status dsc_pass_partition(dsc_module *module, const dsc_pass_options *options, dsc_arena *scratch, dsc_error *err) {
     const dsc_layout *layout = &options->layout;
-    if (!dsc_layout_is_valid(layout)) return dsc_reject(err, DSC_NOWHERE, "the layout of the ranks is impossible");
-    if (dsc_layout_ranks(layout) == 1 && dsc_layout_stages(layout) == 1) return DSC_OK;
+    DSC_TRY(dsc_pass_propagate(module, options, scratch, err));
+    DSC_TRY(dsc_pass_localize(module, options, scratch, err));
+    if (dsc_layout_ranks(layout) == 1 && dsc_layout_stages(layout) == 1 && !module->mesh.shapes) return DSC_OK;
     if (module->layout.pp) return dsc_reject(err, DSC_NOWHERE, "the graph is partitioned already");
+    DSC_TRY(check_graph(module, layout, err));
     dsc_graph *graph = &module->graph;
-    DSC_TRY(check_graph(graph, scratch, err));
     if (dsc_layout_stages(layout) > 1) DSC_TRY(dsc_cut_stages(graph, options, scratch, err));
-    if (layout->ep > 1) DSC_TRY(dsc_spread_experts(graph, options, scratch, err));
     module->layout = *layout;
-    return dsc_shard_state(graph, options, scratch, err);
+    module->mesh = (dsc_module_mesh){0};
+    DSC_TRY(dsc_shard_state(graph, options, scratch, err));
+    return localize(graph, options, scratch, err);
 }

@@ -39,7 +39,7 @@ static bool is_input_gradient(const merger *m, const dsc_node *node) {
     const dsc_node *rounded = rounded_weight_of(node);
     const bool is_rounded =
         rounded->type.scaling == DSC_128X128_T || (rounded->op == DSC_OP_CAST && rounded->type.dtype == DSC_BF16);
-    return is_rounded && rounded->site.phase == DSC_PHASE_PREPARE && rounded->inputs[0]->op == DSC_OP_PARAM;
+    return is_rounded && rounded->site.phase == DSC_PHASE_PREPARE && dsc_node_is_parameter(rounded->inputs[0]);
 }
 
 /* Whether the value is only ever added to another of its shape. */

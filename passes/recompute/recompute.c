@@ -46,6 +46,8 @@ static bool is_costly(const policy *p, const dsc_node *node) {
         return dsc_node_is(node->inputs[0], DSC_TEMPLATED) && p->saving[node->inputs[0]->id] == DSC_SAVED;
     /* A copy that only the backward reads was made to be saved. */
     if (node->type.scaling == DSC_BY_ROWS) return true;
+    /* Saving what was gathered would undo the saving from splitting it. */
+    if (node->op == DSC_OP_ALL_GATHER) return false;
     return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !is_marked_and_widens(node);
 }
 

@@ -27,7 +27,7 @@ static bool is_rounded_linear(const merger *m, const dsc_node *node) {
     const bool is_rounded = is_bf16 && weight->type.rank == 2
                                 ? weight->type.dims[1] % 8 == 0
                                 : (is_bf16 || weight->type.scaling == DSC_128X128) && m->users[weight->id].count == 1;
-    return is_rounded && weight->site.phase == DSC_PHASE_PREPARE && weight->inputs[0]->op == DSC_OP_PARAM &&
+    return is_rounded && weight->site.phase == DSC_PHASE_PREPARE && dsc_node_is_parameter(weight->inputs[0]) &&
            node->site.phase == DSC_PHASE_FORWARD && dsc_node_integer(node, DSC_ATTR_TB) &&
            !dsc_node_integer(node, DSC_ATTR_TA) && users->count == 1 && users->items[0]->op == DSC_OP_CAST &&
            users->items[0]->type.dtype == DSC_BF16 && !m->of[weight->id].leader;
@@ -94,8 +94,8 @@ dsc_status dsc_merge_matmuls(dsc_graph *graph, dsc_arena *scratch, dsc_error *er
     DSC_TRY(dsc_rewrite_start(&m.r, graph, scratch, err));
     /* Parameters go first, because a merged weight needs those of its whole family. */
     for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->op == DSC_OP_PARAM) rebuild(&m, nodes.items[i]);
+        if (dsc_node_is_parameter(nodes.items[i])) rebuild(&m, nodes.items[i]);
     for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->op != DSC_OP_PARAM) rebuild(&m, nodes.items[i]);
+        if (!dsc_node_is_parameter(nodes.items[i])) rebuild(&m, nodes.items[i]);
     return dsc_rewrite_finish(&m.r);
 }

@@ -22,6 +22,7 @@ static dsc_hash identity_of(const dsc_node *node) {
                             node->type.dtype, node->type.scaling, node->type.rank};
     dsc_hash hash = dsc_hash_bytes(DSC_HASH_START, head, sizeof head);
     hash = dsc_hash_bytes(hash, node->type.dims, (size_t)node->type.rank * sizeof *node->type.dims);
+    hash = dsc_hash_bytes(hash, &node->type.sharding, sizeof node->type.sharding);
     for (size_t k = 0; k < node->input_count; k++) hash = dsc_hash_bytes(hash, &node->inputs[k]->id, sizeof(uint32_t));
     for (size_t i = 0; i < node->attr_count; i++) hash = hash_attr(hash, &node->attrs[i]);
     return hash;

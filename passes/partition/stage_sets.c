@@ -1,6 +1,4 @@
-#include "passes/partition/holders.h"
-
-#include "passes/partition/steps.h"
+#include "passes/partition/stage_sets.h"
 
 enum { NO_STAGE = -3 };
 
@@ -18,13 +16,13 @@ static int64_t either(int64_t a, int64_t b, int64_t last) {
     return are_ends ? DSC_END_STAGES : DSC_EVERY_STAGE;
 }
 
-static uint32_t family_of(dsc_holder *of, uint32_t id) {
+static uint32_t family_of(dsc_stage_set *of, uint32_t id) {
     while (of[id].family != id) id = of[id].family = of[of[id].family].family;
     return id;
 }
 
 /* What comes before the micro-batches belongs to the stages that use it. */
-static void follow_uses(const dsc_node_list *nodes, int64_t last, dsc_holder *of) {
+static void follow_uses(const dsc_node_list *nodes, int64_t last, dsc_stage_set *of) {
     for (size_t i = nodes->count; i-- > 0;) {
         const dsc_node *node = nodes->items[i];
         if (is_in_one_stage(node)) of[i].stage = node->site.stage;
@@ -41,7 +39,7 @@ static void follow_uses(const dsc_node_list *nodes, int64_t last, dsc_holder *of
     }
 }
 
-static void form_families(const dsc_node_list *nodes, int64_t last, dsc_holder *of) {
+static void form_families(const dsc_node_list *nodes, int64_t last, dsc_stage_set *of) {
     for (uint32_t i = 0; i < nodes->count; i++) {
         const dsc_node *node = nodes->items[i];
         for (size_t k = 0; k < node->input_count && is_after_the_batch(node) && node->type.rank; k++) {
@@ -53,48 +51,39 @@ static void form_families(const dsc_node_list *nodes, int64_t last, dsc_holder *
     }
     for (uint32_t i = 0; i < nodes->count; i++) {
         const dsc_node *node = nodes->items[i];
-        dsc_holder *head = &of[family_of(of, i)];
+        dsc_stage_set *head = &of[family_of(of, i)];
         head->stage = either(head->stage, of[i].stage, last);
         head->has_gradient |= node->type.rank && dsc_node_role(node) == DSC_ROLE_GRADIENT;
-        head->by_expert |= dsc_is_by_expert(node);
     }
 }
 
-static void place_scalar(const dsc_node *node, dsc_holder *of) {
-    dsc_holder *own = &of[node->id];
-    bool adds_partials = node->op == DSC_OP_ADD;
-    for (size_t k = 0; k < node->input_count; k++) {
-        const dsc_holder *input = &of[dsc_node_origin(node->inputs[k])->id];
-        adds_partials &= input->is_partial;
-        own->is_partial |= input->has_gradient;
-        if (!input->is_partial && input->stage != DSC_EVERY_STAGE) own->stage = input->stage;
-    }
-    own->is_partial |= adds_partials;
+/* A scalar is made where its tensor is. Whatever is made from scalars alone is made everywhere. */
+static int64_t stage_of_scalar(const dsc_node *node, const dsc_stage_set *of) {
+    for (size_t k = 0; k < node->input_count; k++)
+        if (node->inputs[k]->type.rank) return of[dsc_node_origin(node->inputs[k])->id].stage;
+    return DSC_EVERY_STAGE;
 }
 
-dsc_holder *dsc_find_holders(const dsc_graph *graph, const dsc_layout *layout, dsc_arena *scratch) {
+dsc_stage_set *dsc_find_stage_sets(const dsc_graph *graph, const dsc_layout *layout, dsc_arena *scratch) {
     const dsc_node_list *nodes = &graph->nodes;
-    dsc_holder *of = DSC_NEW(scratch, dsc_holder, nodes->count);
+    dsc_stage_set *of = DSC_NEW(scratch, dsc_stage_set, nodes->count);
     if (!of) return NULL;
-    for (uint32_t i = 0; i < nodes->count; i++) of[i] = (dsc_holder){NO_STAGE, .family = i};
+    for (uint32_t i = 0; i < nodes->count; i++) of[i] = (dsc_stage_set){NO_STAGE, .family = i};
     const int64_t last = dsc_layout_stages(layout) - 1;
     follow_uses(nodes, last, of);
     form_families(nodes, last, of);
     for (uint32_t i = 0; i < nodes->count; i++) {
         of[i] = of[family_of(of, i)];
         if (of[i].stage == NO_STAGE) of[i].stage = DSC_EVERY_STAGE;
-        if (is_after_the_batch(nodes->items[i]) && !nodes->items[i]->type.rank) place_scalar(nodes->items[i], of);
+        if (is_after_the_batch(nodes->items[i]) && !nodes->items[i]->type.rank) of[i].stage = stage_of_scalar(nodes->items[i], of);
     }
     for (uint32_t i = 0; i < nodes->count && !last; i++) of[i].stage = 0;
     return of;
 }
 
-dsc_group dsc_replicas_of(const dsc_holder *holder, const dsc_layout *layout) {
+dsc_group dsc_stage_ranks(const dsc_layout *layout, int64_t stage) {
+    if (stage == DSC_EVERY_STAGE) return DSC_GROUP_ALL;
     const bool is_mirrored = layout->schedule == DSC_SCHEDULE_DUALPIPE ||
-                             (holder->stage == DSC_END_STAGES && layout->schedule != DSC_SCHEDULE_DUALPIPEV);
-    const dsc_group group = holder->by_expert ? (is_mirrored ? DSC_GROUP_EXPERT_MIRRORED : DSC_GROUP_EXPERT)
-                            : holder->stage == DSC_EVERY_STAGE ? DSC_GROUP_ALL
-                            : is_mirrored                      ? DSC_GROUP_DATA_MIRRORED
-                                                               : DSC_GROUP_DATA;
-    return dsc_group_size(layout, group) > 1 ? group : DSC_GROUP_SELF;
+                             (stage == DSC_END_STAGES && layout->schedule != DSC_SCHEDULE_DUALPIPEV);
+    return is_mirrored ? DSC_GROUP_DATA_MIRRORED : DSC_GROUP_DATA;
 }
