@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 dsc_label dsc_node_label(const dsc_node *node) {
     dsc_label label;
