@@ -109,7 +109,8 @@ typedef struct {
     bool (*rounds_result)(const dsc_node *node, const dsc_rounding_context *context);
     /* The result is quantized more than once. Scales that are powers of two then add no further error. */
     bool pow2_scales;
-    /* How its dimensions relate; see ir/factors.h. Without a rule, every rank gathers the operands and runs all of it. */
+    /* How its dimensions relate; see ir/factors.h. Without a rule, every rank gathers the operands and runs all of it.
+     */
     void (*factors)(const dsc_node *node, dsc_factors *factors);
     dsc_linearity linearity;
     /* Whether row r of the result needs only row r of this input. Without a rule: no. */

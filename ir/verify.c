@@ -152,7 +152,8 @@ static dsc_status check_program(const dsc_program *program, const dsc_layout *la
 
 static dsc_status verify(const dsc_module *module, dsc_arena *scratch, dsc_error *err) {
     const dsc_graph *graph = &module->graph;
-    verifier v = {.graph = graph, .mesh = module->mesh,
+    verifier v = {.graph = graph,
+                  .mesh = module->mesh,
                   .names = {.arena = scratch},
                   .overwriter = DSC_NEW(scratch, const dsc_node *, graph->nodes.count),
                   .storage = DSC_NEW(scratch, const dsc_node *, graph->nodes.count)};

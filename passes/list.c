@@ -26,8 +26,10 @@ enum {
 };
 
 const dsc_pass dsc_passes[] = {
-    [PROPAGATE] = {"propagate", "gives each value a sharding over cp and tp, by the rules of the ops", dsc_pass_propagate},
-    [LOCALIZE] = {"localize", "writes what one of those ranks does, with a collective for each reshard", dsc_pass_localize},
+    [PROPAGATE] = {"propagate", "gives each value a sharding over cp and tp, by the rules of the ops",
+                   dsc_pass_propagate},
+    [LOCALIZE] = {"localize", "writes what one of those ranks does, with a collective for each reshard",
+                  dsc_pass_localize},
     [AUTODIFF] = {"autodiff", "builds each requested gradient from the rules of the ops", dsc_pass_autodiff},
     [ABSORB] = {"absorb", "moves the projections of a cache to the queries and the results", dsc_pass_absorb},
     [QUANTIZE] = {"quantize", "turns the precision into explicit BF16 and FP8 roundings", dsc_pass_quantize},

@@ -192,13 +192,11 @@ static void add_pipeline_transfer(lowering *l, const dsc_node *node) {
 }
 
 static void add_collective(lowering *l, const dsc_node *node) {
-    static const dsc_instruction_kind kinds[DSC_OP_COUNT] = {[DSC_OP_ALL_GATHER] = DSC_ALL_GATHER,
-                                                             [DSC_OP_ALL_TO_ALL] = DSC_ALL_TO_ALL,
-[DSC_OP_ALL_REDUCE] = DSC_ALL_REDUCE,
-                                                             [DSC_OP_REDUCE_SCATTER] = DSC_REDUCE_SCATTER,
-                                                             [DSC_OP_ARRIVALS] = DSC_ARRIVALS,
-                                                             [DSC_OP_EXCHANGE] = DSC_EXCHANGE,
-                                                             [DSC_OP_RETURN] = DSC_RETURN};
+    static const dsc_instruction_kind kinds[DSC_OP_COUNT] = {
+        [DSC_OP_ALL_GATHER] = DSC_ALL_GATHER, [DSC_OP_ALL_TO_ALL] = DSC_ALL_TO_ALL,
+        [DSC_OP_ALL_REDUCE] = DSC_ALL_REDUCE, [DSC_OP_REDUCE_SCATTER] = DSC_REDUCE_SCATTER,
+        [DSC_OP_ARRIVALS] = DSC_ARRIVALS,     [DSC_OP_EXCHANGE] = DSC_EXCHANGE,
+        [DSC_OP_RETURN] = DSC_RETURN};
     const dsc_type *first = &node->inputs[0]->type;
     const bool moves_rows = node->op == DSC_OP_EXCHANGE || node->op == DSC_OP_RETURN;
     const char *name = dsc_node_text(dsc_node_origin(node->inputs[0]), DSC_ATTR_NAME);

@@ -15,7 +15,8 @@ static int64_t slots_of(const dsc_network *n, const dsc_ffn_spec *moe) {
 }
 
 /* Ragged rows each meet their own expert's matrix. */
-static dsc_node *project(dsc_network *n, const char *module, const dsc_ffn_spec *ffn, dsc_node *x, int64_t width, dsc_sharding dense_weight) {
+static dsc_node *project(dsc_network *n, const char *module, const dsc_ffn_spec *ffn, dsc_node *x, int64_t width,
+                         dsc_sharding dense_weight) {
     if (!x->type.route) return dsc_linear(n, module, x, width, dense_weight);
     const int64_t from = dsc_type_last_dim(&x->type);
     dsc_node *weights = dsc_weight_of(n, module, DSC_SHAPE(slots_of(n, ffn), width, from), ffn->top_k * width * from);

@@ -123,7 +123,12 @@ static dsc_status build(dsc_network *n, dsc_graph *graph, dsc_error *err) {
 dsc_status dsc_build_model(dsc_arena *arena, const dsc_spec *spec, dsc_job job, const dsc_activation *activations,
                            dsc_module *module, dsc_error *err) {
     dsc_arena scratch = {0};
-    dsc_network n = {.spec = spec, .activations = activations, .job = job, .cp = dsc_max(spec->parallel.cp, 1), .tp = dsc_max(spec->parallel.tp, 1), .params.arena = &scratch};
+    dsc_network n = {.spec = spec,
+                     .activations = activations,
+                     .job = job,
+                     .cp = dsc_max(spec->parallel.cp, 1),
+                     .tp = dsc_max(spec->parallel.tp, 1),
+                     .params.arena = &scratch};
     *module = (dsc_module){.graph.arena = arena};
     const dsc_status status = build(&n, &module->graph, err);
     dsc_arena_release(&scratch);
@@ -134,7 +139,8 @@ dsc_status dsc_build_model(dsc_arena *arena, const dsc_spec *spec, dsc_job job, 
 dsc_status dsc_count_parameters(const dsc_spec *spec, const dsc_activation *activations, dsc_parameter_counts *counts,
                                 dsc_error *err) {
     dsc_arena scratch = {0};
-    dsc_network n = {.spec = spec, .activations = activations, .job = DSC_JOB_LOGITS, .cp = 1, .tp = 1, .params.arena = &scratch};
+    dsc_network n = {
+        .spec = spec, .activations = activations, .job = DSC_JOB_LOGITS, .cp = 1, .tp = 1, .params.arena = &scratch};
     const dsc_status status = build(&n, &(dsc_graph){.arena = &scratch}, err);
     *counts = (dsc_parameter_counts){0};
     for (size_t i = 0; status == DSC_OK && i < n.weights.count; i++) {

@@ -104,7 +104,11 @@ const dsc_op_rules dsc_rules_attention = {.infer = infer_attention,
                                           .rounding = dsc_reads_bf16,
                                           .pow2_scales = true,
                                           .extra_results = 1,
-                                          .extra_type = lse_type, .factors = head_factors};
-const dsc_op_rules dsc_rules_attention_grad = {
-    .infer = infer_attention_grad, .rounding = attention_grad_rounding, .extra_results = 2, .extra_type = operand_type, .factors = head_factors};
+                                          .extra_type = lse_type,
+                                          .factors = head_factors};
+const dsc_op_rules dsc_rules_attention_grad = {.infer = infer_attention_grad,
+                                               .rounding = attention_grad_rounding,
+                                               .extra_results = 2,
+                                               .extra_type = operand_type,
+                                               .factors = head_factors};
 const dsc_op_rules dsc_rules_result = {.infer = infer_result, .rounding = dsc_rounds_nothing};

@@ -70,7 +70,12 @@ static void take_factors(const dsc_node *node, dsc_factors *factors) {
     factors->operands[0][last] = (uint8_t)(last + 1);
 }
 
-const dsc_op_rules dsc_rules_gather = {.infer = infer_gather, .grad = gather_grad, .rounding = dsc_rounds_nothing, .factors = gather_factors};
-const dsc_op_rules dsc_rules_scatter = {.infer = infer_scatter, .grad = scatter_grad, .rounding = dsc_rounds_nothing, .factors = scatter_factors};
-const dsc_op_rules dsc_rules_take = {
-    .infer = infer_take, .grad = take_grad, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows, .factors = take_factors};
+const dsc_op_rules dsc_rules_gather = {
+    .infer = infer_gather, .grad = gather_grad, .rounding = dsc_rounds_nothing, .factors = gather_factors};
+const dsc_op_rules dsc_rules_scatter = {
+    .infer = infer_scatter, .grad = scatter_grad, .rounding = dsc_rounds_nothing, .factors = scatter_factors};
+const dsc_op_rules dsc_rules_take = {.infer = infer_take,
+                                     .grad = take_grad,
+                                     .rounding = dsc_rounds_nothing,
+                                     .keeps_rows = dsc_keeps_equal_rows,
+                                     .factors = take_factors};

@@ -57,5 +57,7 @@ const dsc_op_rules dsc_rules_input = {.infer = infer_input, .rounding = dsc_roun
 const dsc_op_rules dsc_rules_param = {.infer = infer_param, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_state = {
     .infer = infer_state, .rounding = dsc_rounds_nothing, .rounds_result = dsc_is_narrow_state};
-const dsc_op_rules dsc_rules_const = {.infer = infer_const, .rounding = dsc_rounds_nothing, .factors = dsc_broadcast_factors};
-const dsc_op_rules dsc_rules_iota = {.infer = infer_iota, .rounding = dsc_rounds_nothing, .factors = dsc_broadcast_factors};
+const dsc_op_rules dsc_rules_const = {
+    .infer = infer_const, .rounding = dsc_rounds_nothing, .factors = dsc_broadcast_factors};
+const dsc_op_rules dsc_rules_iota = {
+    .infer = infer_iota, .rounding = dsc_rounds_nothing, .factors = dsc_broadcast_factors};

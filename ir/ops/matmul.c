@@ -105,7 +105,13 @@ static void matmul_factors(const dsc_node *node, dsc_factors *factors) {
     x[!shape.ta] = y[shape.tb] = K;
 }
 
-const dsc_op_rules dsc_rules_matmul = {
-    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result, .factors = matmul_factors};
-const dsc_op_rules dsc_rules_grouped_matmul = {
-    .infer = infer_matmul, .grad = matmul_grad, .rounding = matmul_rounding, .rounds_result = matmul_rounds_result, .factors = matmul_factors};
+const dsc_op_rules dsc_rules_matmul = {.infer = infer_matmul,
+                                       .grad = matmul_grad,
+                                       .rounding = matmul_rounding,
+                                       .rounds_result = matmul_rounds_result,
+                                       .factors = matmul_factors};
+const dsc_op_rules dsc_rules_grouped_matmul = {.infer = infer_matmul,
+                                               .grad = matmul_grad,
+                                               .rounding = matmul_rounding,
+                                               .rounds_result = matmul_rounds_result,
+                                               .factors = matmul_factors};

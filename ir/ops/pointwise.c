@@ -105,13 +105,16 @@ GRAD(erf_grad) {
 GRAD(sin_grad) { return dsc_mul(b, dout, dsc_unary(b, DSC_OP_COS, OPERAND)); }
 GRAD(cos_grad) { return dsc_unary(b, DSC_OP_NEG, dsc_mul(b, dout, dsc_unary(b, DSC_OP_SIN, OPERAND))); }
 
-#define LINEAR_RULES(name, infer_rule, grad_rule, expression, linear_in)                                                                 \
+#define LINEAR_RULES(name, infer_rule, grad_rule, expression, linear_in)                                               \
     const dsc_op_rules dsc_rules_##name = {.infer = (infer_rule),                                                      \
                                            .grad = (grad_rule),                                                        \
                                            .rounding = dsc_rounds_nothing,                                             \
                                            .keeps_rows = dsc_keeps_equal_rows,                                         \
-                                           .factors = dsc_broadcast_factors, .linearity = (linear_in), .scalar = (expression)}
-#define RULES(name, infer_rule, grad_rule, expression) LINEAR_RULES(name, infer_rule, grad_rule, expression, DSC_NONLINEAR)
+                                           .factors = dsc_broadcast_factors,                                           \
+                                           .linearity = (linear_in),                                                   \
+                                           .scalar = (expression)}
+#define RULES(name, infer_rule, grad_rule, expression)                                                                 \
+    LINEAR_RULES(name, infer_rule, grad_rule, expression, DSC_NONLINEAR)
 
 LINEAR_RULES(add, infer_arithmetic, dsc_grad_through, "$0 + $1", DSC_LINEAR_IN_ALL);
 LINEAR_RULES(sub, infer_arithmetic, sub_grad, "$0 - $1", DSC_LINEAR_IN_ALL);

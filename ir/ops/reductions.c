@@ -57,11 +57,14 @@ const dsc_op_rules dsc_rules_sum = {.infer = infer_reduction,
                                     .grad = sum_grad,
                                     .rounding = dsc_rounds_nothing,
                                     .keeps_rows = dsc_keeps_equal_rows,
-                                    .scalar = "$0 + $1", .factors = reduction_factors, .linearity = DSC_LINEAR_IN_ALL};
+                                    .scalar = "$0 + $1",
+                                    .factors = reduction_factors,
+                                    .linearity = DSC_LINEAR_IN_ALL};
 const dsc_op_rules dsc_rules_amax = {.infer = infer_reduction,
                                      .grad = amax_grad,
                                      .rounding = dsc_rounds_nothing,
                                      .keeps_rows = dsc_keeps_equal_rows,
-                                     .scalar = "$0 < $1 ? $1 : $0", .factors = reduction_factors};
+                                     .scalar = "$0 < $1 ? $1 : $0",
+                                     .factors = reduction_factors};
 const dsc_op_rules dsc_rules_topk = {
     .infer = infer_topk, .rounding = dsc_rounds_nothing, .keeps_rows = dsc_keeps_equal_rows, .factors = topk_factors};

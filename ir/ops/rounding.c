@@ -39,12 +39,16 @@ const dsc_op_rules dsc_rules_narrow = {.infer = infer_narrow,
                                        .grad = narrow_grad,
                                        .rounding = dsc_reads_bf16,
                                        .keeps_rows = dsc_keeps_equal_rows,
-                                       .scalar = "$0", .factors = dsc_broadcast_factors};
+                                       .scalar = "$0",
+                                       .factors = dsc_broadcast_factors};
 /* The emitter rounds every value to its type. */
 const dsc_op_rules dsc_rules_cast = {.infer = infer_cast,
                                      .grad = dsc_grad_through,
                                      .rounding = dsc_rounds_nothing,
                                      .keeps_rows = dsc_keeps_equal_rows,
-                                     .scalar = "$0", .factors = dsc_broadcast_factors};
-const dsc_op_rules dsc_rules_quantize = {
-    .infer = infer_quantize, .grad = dsc_grad_through, .rounding = dsc_rounds_nothing, .factors = dsc_broadcast_factors};
+                                     .scalar = "$0",
+                                     .factors = dsc_broadcast_factors};
+const dsc_op_rules dsc_rules_quantize = {.infer = infer_quantize,
+                                         .grad = dsc_grad_through,
+                                         .rounding = dsc_rounds_nothing,
+                                         .factors = dsc_broadcast_factors};

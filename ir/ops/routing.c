@@ -91,6 +91,10 @@ static void token_factors(const dsc_node *node, dsc_factors *factors) {
 }
 
 const dsc_op_rules dsc_rules_route = {.infer = infer_route, .rounding = dsc_rounds_nothing, .factors = token_factors};
-const dsc_op_rules dsc_rules_dispatch = {
-    .infer = infer_dispatch, .grad = dispatch_grad, .rounding = dispatch_rounding, .pow2_scales = true, .factors = token_factors};
-const dsc_op_rules dsc_rules_combine = {.infer = infer_combine, .grad = combine_grad, .rounding = combine_rounding, .factors = token_factors};
+const dsc_op_rules dsc_rules_dispatch = {.infer = infer_dispatch,
+                                         .grad = dispatch_grad,
+                                         .rounding = dispatch_rounding,
+                                         .pow2_scales = true,
+                                         .factors = token_factors};
+const dsc_op_rules dsc_rules_combine = {
+    .infer = infer_combine, .grad = combine_grad, .rounding = combine_rounding, .factors = token_factors};

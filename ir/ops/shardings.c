@@ -1,4 +1,5 @@
 /* Ops that speak of shardings. None runs: localize and partition replace them. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 
 static dsc_status infer_reshard(const dsc_node *node, dsc_type *type, dsc_error *err) {
@@ -18,7 +19,6 @@ static dsc_status infer_sum_all(const dsc_node *node, dsc_type *type, dsc_error 
 static dsc_status infer_boundary(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_node *x = node->inputs[0];
     DSC_NEEDS(dsc_is_dense(x, type->rank), "a declared result with as many axes as its plain operand");
-    DSC_NEEDS(node->op == DSC_OP_SHARD_TO_FULL || dsc_node_is(x, DSC_NAMED | DSC_IN_PLACE), "a parameter or a state");
     *type = dsc_type_with_dtype(type, x->type.dtype);
     type->route = NULL;
     return DSC_OK;

@@ -1,4 +1,6 @@
-/* Ops that move values between ranks. Localize writes some before autodiff, so those have gradients. Partition writes the rest. */
+/* Ops that move values between ranks. Localize writes some before autodiff, so those have gradients. Partition writes
+ * the rest. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 
@@ -93,9 +95,12 @@ static dsc_status infer_return(const dsc_node *node, dsc_type *type, dsc_error *
 }
 
 const dsc_op_rules dsc_rules_receive = {.infer = infer_receive, .rounding = dsc_rounds_nothing};
-const dsc_op_rules dsc_rules_all_gather = {.infer = infer_all_gather, .rounding = dsc_rounds_nothing, .grad = collective_grad};
-const dsc_op_rules dsc_rules_all_to_all = {.infer = infer_all_to_all, .grad = collective_grad, .rounding = dsc_rounds_nothing};
-const dsc_op_rules dsc_rules_psum_scatter = {.infer = infer_psum_scatter, .grad = collective_grad, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_all_gather = {
+    .infer = infer_all_gather, .rounding = dsc_rounds_nothing, .grad = collective_grad};
+const dsc_op_rules dsc_rules_all_to_all = {
+    .infer = infer_all_to_all, .grad = collective_grad, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_psum_scatter = {
+    .infer = infer_psum_scatter, .grad = collective_grad, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_all_reduce = {.infer = infer_all_reduce, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_reduce_scatter = {.infer = infer_reduce_scatter, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_arrivals = {.infer = infer_arrivals, .rounding = dsc_rounds_nothing};

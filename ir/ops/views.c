@@ -144,15 +144,32 @@ static void factors_off_axis(const dsc_node *node, dsc_factors *factors) {
     dsc_factors_except(node, (int)dsc_node_integer(node, DSC_ATTR_AXIS), factors);
 }
 
-const dsc_op_rules dsc_rules_reshape = {
-    .infer = infer_reshape, .grad = reshape_grad, .rounding = dsc_rounds_nothing, .keeps_rows = reshape_keeps_rows, .factors = reshape_factors, .linearity = DSC_LINEAR_IN_ALL};
+const dsc_op_rules dsc_rules_reshape = {.infer = infer_reshape,
+                                        .grad = reshape_grad,
+                                        .rounding = dsc_rounds_nothing,
+                                        .keeps_rows = reshape_keeps_rows,
+                                        .factors = reshape_factors,
+                                        .linearity = DSC_LINEAR_IN_ALL};
 const dsc_op_rules dsc_rules_broadcast = {.infer = infer_broadcast,
                                           .grad = broadcast_grad,
                                           .rounding = dsc_rounds_nothing,
-                                          .keeps_rows = dsc_keeps_equal_rows, .factors = broadcast_factors};
-const dsc_op_rules dsc_rules_slice = {
-    .infer = infer_slice, .grad = slice_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0, .factors = factors_off_axis, .linearity = DSC_LINEAR_IN_ALL};
-const dsc_op_rules dsc_rules_reverse = {
-    .infer = infer_reverse, .grad = reverse_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0, .factors = factors_off_axis, .linearity = DSC_LINEAR_IN_ALL};
-const dsc_op_rules dsc_rules_concat = {
-    .infer = infer_concat, .grad = concat_grad, .rounding = dsc_rounds_nothing, .keeps_rows = keeps_rows_off_axis_0, .factors = factors_off_axis, .linearity = DSC_LINEAR_IN_ALL};
+                                          .keeps_rows = dsc_keeps_equal_rows,
+                                          .factors = broadcast_factors};
+const dsc_op_rules dsc_rules_slice = {.infer = infer_slice,
+                                      .grad = slice_grad,
+                                      .rounding = dsc_rounds_nothing,
+                                      .keeps_rows = keeps_rows_off_axis_0,
+                                      .factors = factors_off_axis,
+                                      .linearity = DSC_LINEAR_IN_ALL};
+const dsc_op_rules dsc_rules_reverse = {.infer = infer_reverse,
+                                        .grad = reverse_grad,
+                                        .rounding = dsc_rounds_nothing,
+                                        .keeps_rows = keeps_rows_off_axis_0,
+                                        .factors = factors_off_axis,
+                                        .linearity = DSC_LINEAR_IN_ALL};
+const dsc_op_rules dsc_rules_concat = {.infer = infer_concat,
+                                       .grad = concat_grad,
+                                       .rounding = dsc_rounds_nothing,
+                                       .keeps_rows = keeps_rows_off_axis_0,
+                                       .factors = factors_off_axis,
+                                       .linearity = DSC_LINEAR_IN_ALL};

@@ -63,7 +63,8 @@ static dsc_node *count_arrivals(dsc_builder *b, dsc_node *route, dsc_group group
 static dsc_node *choices_by_member(dsc_builder *b, dsc_node *choices, int64_t members, int64_t each) {
     dsc_node *firsts = dsc_with_integer(b, DSC_OP_MUL, dsc_iota(b, DSC_TYPE(DSC_I32, members, 1), 0), each);
     dsc_node *column = dsc_reshape(b, choices, DSC_SHAPE(choices->type.dims[0], 1, choices->type.dims[1]));
-    dsc_node *from_one = dsc_with_integer(b, DSC_OP_MAX, dsc_with_integer(b, DSC_OP_ADD, dsc_sub(b, column, firsts), 1), 0);
+    dsc_node *from_one =
+        dsc_with_integer(b, DSC_OP_MAX, dsc_with_integer(b, DSC_OP_ADD, dsc_sub(b, column, firsts), 1), 0);
     return dsc_mul(b, from_one, dsc_with_integer(b, DSC_OP_LT, from_one, each + 1));
 }
 

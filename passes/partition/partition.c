@@ -54,7 +54,8 @@ static dsc_status localize(dsc_graph *graph, const dsc_pass_options *options, ds
     DSC_TRY(dsc_localizer_start(&l, graph, options, true, scratch, err));
     dsc_expert_exchange *experts = dsc_expert_exchange_start(&l.r, options, scratch);
     if (!experts) return dsc_no_memory(err);
-    for (size_t i = 0; i < nodes.count && l.r.b.status == DSC_OK; i++) l.r.map[i] = rebuild(&l, experts, nodes.items[i]);
+    for (size_t i = 0; i < nodes.count && l.r.b.status == DSC_OK; i++)
+        l.r.map[i] = rebuild(&l, experts, nodes.items[i]);
     return dsc_rewrite_finish(&l.r);
 }
 

@@ -75,7 +75,8 @@ dsc_stage_set *dsc_find_stage_sets(const dsc_graph *graph, const dsc_layout *lay
     for (uint32_t i = 0; i < nodes->count; i++) {
         of[i] = of[family_of(of, i)];
         if (of[i].stage == NO_STAGE) of[i].stage = DSC_EVERY_STAGE;
-        if (is_after_the_batch(nodes->items[i]) && !nodes->items[i]->type.rank) of[i].stage = stage_of_scalar(nodes->items[i], of);
+        if (is_after_the_batch(nodes->items[i]) && !nodes->items[i]->type.rank)
+            of[i].stage = stage_of_scalar(nodes->items[i], of);
     }
     for (uint32_t i = 0; i < nodes->count && !last; i++) of[i].stage = 0;
     return of;

@@ -6,7 +6,8 @@
 
 typedef struct {
     int64_t stage; /* one, DSC_END_STAGES or DSC_EVERY_STAGE */
-    /* A weight, its gradient, its moments and the tensors between them in the update are a family, on the same stages. */
+    /* A weight, its gradient, its moments and the tensors between them in the update are a family, on the same stages.
+     */
     uint32_t family;
     bool has_gradient; /* of its family */
 } dsc_stage_set;

@@ -3,8 +3,8 @@
  *   data      each rank has its own micro-batches, so a gradient or a tally is a partial sum over all its replicas
  *   ZeRO-1    a weight, its moments and its summed gradient are flat over their replicas. Prepare gathers the weight,
  *             so all replicas compute with the same bits */
-#include "passes/partition/steps.h"
 #include "passes/partition/stage_sets.h"
+#include "passes/partition/steps.h"
 #include "passes/sharding/propagation.h"
 
 typedef struct {
@@ -74,7 +74,8 @@ static dsc_node *declare_shared(sharder *s, const dsc_node *named) {
     return dsc_set_attr(b, dsc_build_like(b, &model, NULL), (dsc_attr){DSC_ATTR_GROUP, .integer = replicas});
 }
 
-/* Under ZeRO-1 the micro-batches add to a tally of each rank's own, and the gradient's name goes to the summed shard. */
+/* Under ZeRO-1 the micro-batches add to a tally of each rank's own, and the gradient's name goes to the summed shard.
+ */
 static dsc_node *declare(sharder *s, const dsc_node *old) {
     dsc_builder *b = &s->p.r.b;
     if (old->op == DSC_OP_INPUT) return dsc_build_like(b, old, NULL);
@@ -162,7 +163,8 @@ static dsc_node *update_state(sharder *s, const dsc_node *old, dsc_inputs *input
     const bool is_summed = s->of[old->inputs[0]->id].is_summed || inputs->at[0] != s->p.r.map[old->inputs[0]->id];
     const bool adds_a_term = dsc_holds_a_sum(old) && !is_after_the_batch(old);
     s->of[old->id].is_summed = is_summed;
-    if (adds_a_term && is_summed) return dsc_builder_reject(b, "the ranks have summed this tally, so none can add to it");
+    if (adds_a_term && is_summed)
+        return dsc_builder_reject(b, "the ranks have summed this tally, so none can add to it");
     dsc_sharding wanted = declared;
     dsc_node **value = &inputs->at[old->input_count - 1];
     if (adds_a_term && !s->of[old->id].is_per_rank) {

@@ -106,7 +106,8 @@ bool dsc_choose_for_result(const dsc_layout *layout, const dsc_node *node, const
                            dsc_op_sharding *chosen) {
     *chosen = dsc_op_unsharded(node);
     for (int dim = 0; dim < node->type.rank; dim++)
-        if (wanted->dims[dim].by[0] && !try_split(layout, node, chosen, chosen->factors.results[0][dim], wanted->dims[dim]))
+        if (wanted->dims[dim].by[0] &&
+            !try_split(layout, node, chosen, chosen->factors.results[0][dim], wanted->dims[dim]))
             return false;
     return true;
 }

@@ -16,8 +16,8 @@ typedef struct {
 static int64_t size_of(const change *c, dsc_group group) { return dsc_group_size(c->l->layout, group); }
 
 static dsc_node *collective(dsc_builder *b, dsc_op op, dsc_node *x, dsc_group group, dsc_type type, const char *note) {
-    dsc_node *made =
-        dsc_build(b, &(dsc_node_request){op, DSC_INPUTS(x), DSC_ATTRS({DSC_ATTR_GROUP, .integer = group}), .type = type});
+    dsc_node *made = dsc_build(
+        b, &(dsc_node_request){op, DSC_INPUTS(x), DSC_ATTRS({DSC_ATTR_GROUP, .integer = group}), .type = type});
     made->note = note;
     return made;
 }

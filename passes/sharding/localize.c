@@ -25,7 +25,8 @@ static dsc_node *rebuild(dsc_localizer *l, const dsc_node *old) {
     dsc_builder *b = &l->r.b;
     dsc_inputs inputs = dsc_rewrite_inputs(&l->r, old);
     b->site = old->site;
-    if (dsc_node_is(old, DSC_NAMED) || old->site.phase >= DSC_PHASE_REDUCE) return dsc_rewrite_copy(&l->r, old, &inputs);
+    if (dsc_node_is(old, DSC_NAMED) || old->site.phase >= DSC_PHASE_REDUCE)
+        return dsc_rewrite_copy(&l->r, old, &inputs);
     const bool is_update = dsc_node_is(old, DSC_IN_PLACE), asks_gradient = old->op == DSC_OP_ACCUMULATE_GRAD;
     for (size_t k = is_update; k < old->input_count - asks_gradient; k++)
         if (is_split_state(old->inputs[k])) inputs.at[k] = own_part(l, old->inputs[k]);

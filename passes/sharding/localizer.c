@@ -14,7 +14,8 @@ dsc_type dsc_local_type(const dsc_layout *layout, const dsc_type *global) {
     for (int dim = 0; dim < type.rank; dim++)
         if (global->sharding.dims[dim].by[0]) type.dims[dim] /= dsc_split_parts(layout, global->sharding.dims[dim]);
     if (!global->sharding.flat) return type;
-    return DSC_TYPE(type.dtype, dsc_shard_length(dsc_type_elements(&type), dsc_group_size(layout, global->sharding.flat)));
+    return DSC_TYPE(type.dtype,
+                    dsc_shard_length(dsc_type_elements(&type), dsc_group_size(layout, global->sharding.flat)));
 }
 
 dsc_node *dsc_rank_index(dsc_localizer *l, dsc_group group) {
@@ -24,11 +25,11 @@ dsc_node *dsc_rank_index(dsc_localizer *l, dsc_group group) {
     const bool is_pipelined = l->is_final && dsc_layout_stages(l->layout) > 1;
     b->site = (dsc_site){DSC_PHASE_SETUP, "", here.loc, .stage = is_pipelined ? DSC_EVERY_STAGE : 0};
     const char *name = dsc_builder_text(b, "rank.%s", dsc_group_str(group).text);
-    l->indices[group] =
-        dsc_build(b, &(dsc_node_request){DSC_OP_INPUT,
-                                         DSC_ATTRS({DSC_ATTR_NAME, .text = name}, {DSC_ATTR_ROLE, .integer = DSC_ROLE_RANK},
-                                                   {DSC_ATTR_GROUP, .integer = group}),
-                                         .type = DSC_SCALAR(DSC_I32)});
+    l->indices[group] = dsc_build(
+        b, &(dsc_node_request){DSC_OP_INPUT,
+                               DSC_ATTRS({DSC_ATTR_NAME, .text = name}, {DSC_ATTR_ROLE, .integer = DSC_ROLE_RANK},
+                                         {DSC_ATTR_GROUP, .integer = group}),
+                               .type = DSC_SCALAR(DSC_I32)});
     b->site = here;
     return l->indices[group];
 }
@@ -80,7 +81,8 @@ static dsc_node *without_padding(dsc_localizer *l, const dsc_node *old, dsc_node
     /* Shards before the one with the end are full, and those after it are empty. */
     dsc_node *index = dsc_rank_index(l, group), *is_full = dsc_with_integer(b, DSC_OP_LT, index, elements / length);
     dsc_node *has_end = dsc_with_integer(b, DSC_OP_EQ, index, elements / length);
-    dsc_node *is_before_end = dsc_with_integer(b, DSC_OP_LT, dsc_iota(b, DSC_TYPE(DSC_I64, length), 0), elements % length);
+    dsc_node *is_before_end =
+        dsc_with_integer(b, DSC_OP_LT, dsc_iota(b, DSC_TYPE(DSC_I64, length), 0), elements % length);
     dsc_node *counts = dsc_add(b, is_full, dsc_mul(b, has_end, is_before_end));
     return dsc_select(b, counts, shard, dsc_real(b, 0));
 }

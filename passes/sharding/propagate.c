@@ -63,9 +63,9 @@ static bool asks_for_gradient_value(const dsc_graph *graph) {
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const dsc_node *node = graph->nodes.items[i];
         if (node->op == DSC_OP_GRAD) return true;
-        if (node->op == DSC_OP_ACCUMULATE_GRAD && (node->inputs[2]->op != DSC_OP_PARAM || !dsc_holds_a_sum(node) ||
-                                                   !dsc_sharding_equal(&node->inputs[2]->type.sharding,
-                                                                       &dsc_node_origin(node)->type.sharding)))
+        if (node->op == DSC_OP_ACCUMULATE_GRAD &&
+            (node->inputs[2]->op != DSC_OP_PARAM || !dsc_holds_a_sum(node) ||
+             !dsc_sharding_equal(&node->inputs[2]->type.sharding, &dsc_node_origin(node)->type.sharding)))
             return true;
     }
     return false;

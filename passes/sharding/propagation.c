@@ -82,7 +82,8 @@ static bool can_sink(const dsc_propagation *p, const dsc_node *value, dsc_shardi
         !dsc_node_is(value, DSC_POINTWISE | DSC_VIEW) || (value->site.phase == DSC_PHASE_SETUP && value->input_count))
         return false;
     for (size_t k = 0; k < value->input_count; k++) /* state may have changed since */
-        if (dsc_node_is(value->inputs[k], DSC_NAMED | DSC_IN_PLACE) && value->inputs[k]->op != DSC_OP_INPUT) return false;
+        if (dsc_node_is(value->inputs[k], DSC_NAMED | DSC_IN_PLACE) && value->inputs[k]->op != DSC_OP_INPUT)
+            return false;
     return true;
 }
 
@@ -138,7 +139,8 @@ dsc_node *dsc_copy_sharded(dsc_propagation *p, const dsc_node *old, const dsc_in
 /* Sums and reshapes that end in one number add up every element, however those are spread. The total is taken where
  * such a chain starts, because its source may be overwritten later. */
 static dsc_node *total_behind(dsc_propagation *p, const dsc_node *old, dsc_node *x) {
-    if ((old->op != DSC_OP_SUM && old->op != DSC_OP_RESHAPE) || is_immovable(x) || dsc_dtype_is_integer(x->type.dtype)) return NULL;
+    if ((old->op != DSC_OP_SUM && old->op != DSC_OP_RESHAPE) || is_immovable(x) || dsc_dtype_is_integer(x->type.dtype))
+        return NULL;
     dsc_node *known = dsc_table_get(&p->totals, &x->id, sizeof x->id);
     const dsc_sharding *has = &x->type.sharding;
     if (known || has->partial || dsc_is_replicated(has)) return known;
