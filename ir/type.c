@@ -103,5 +103,6 @@ dsc_type dsc_type_with_dtype(const dsc_type *type, dsc_dtype dtype) {
     dsc_type result = *type;
     result.dtype = dtype;
     result.scaling = DSC_UNSCALED;
+    result.sharding = (dsc_sharding){0};
     return result;
 }

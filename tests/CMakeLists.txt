@@ -36,6 +36,7 @@ add_dependencies(unit_fixtures dsc)
 dsc_test(NAME unit.fixtures_bf16 COMMAND unit_fixtures bf16_basic* LABELS unit)
 dsc_test(NAME long.fixtures COMMAND unit_fixtures LABELS long)
 dsc_test(NAME long.random_graphs COMMAND unit_random_graphs 12 300 LABELS long)
+dsc_test(NAME long.random_shardings COMMAND unit_random_shardings 300 5000 LABELS long)
 # These check the generated code itself, so it is optimised as a user's is, whatever the environment says.
 set_property(TEST unit.random_graphs unit.activations unit.template_numerics APPEND PROPERTY ENVIRONMENT DSC_CFLAGS=)
 

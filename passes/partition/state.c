@@ -150,6 +150,10 @@ static dsc_node *operand_for(sharder *s, const dsc_node *user, dsc_node *old) {
     dsc_node *value = s->p.r.map[old->id], **completed = &s->of[old->id].completed;
     if (s->of[old->id].is_term) return *completed ? *completed : (*completed = sum_terms(s, old));
     if (reads_the_sum(s, user, old)) return *completed ? *completed : (*completed = sum_over_replicas(s, old));
+    if (user->op == DSC_OP_RECEIVE) { /* the sender gathers it */
+        enter(s, old, old->site.phase);
+        return dsc_resharded(&s->p, value, replicated);
+    }
     const bool is_overwritten = dsc_node_is(user, DSC_IN_PLACE) && user->inputs[0] == old;
     if (!dsc_node_is(old, DSC_NAMED) || !value->type.sharding.flat || is_after_the_batch(user) || is_overwritten)
         return value;

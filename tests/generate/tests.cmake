@@ -7,6 +7,8 @@ dsc_test(NAME long.generate_logits COMMAND unit_generate all LABELS long)
 dsc_test(NAME long.generate_fixtures COMMAND bash ${here}/fixtures.sh LABELS long ${with_dsc})
 dsc_test(NAME long.generate_fixtures_ep2 COMMAND bash ${here}/fixtures.sh --ep 2 --prefill-tokens 4 --batch 4
          LABELS long ${with_dsc} OMP_NUM_THREADS=1)
+dsc_test(NAME long.generate_fixtures_tp2 COMMAND bash ${here}/fixtures.sh --tp 2 --ep 4 --prefill-tokens 4 --batch 4
+         LABELS long ${with_dsc} OMP_NUM_THREADS=1 "FIXTURES=basic yarn mtp")
 foreach(name variants rounded executable)
   dsc_test(NAME long.generate_${name} COMMAND bash ${here}/${name}.sh LABELS long ${with_dsc} OMP_NUM_THREADS=1)
 endforeach()

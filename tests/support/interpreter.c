@@ -91,6 +91,15 @@ static double follow(const element *e, int axis, double index) {
     return along(e, 0, axis, (int64_t)fmin(fmax(index, 0), (double)e->node->inputs[0]->type.dims[axis] - 1));
 }
 
+static double scatter(const element *e) {
+    const dsc_node *indices = e->node->inputs[1];
+    double sum = 0;
+    for (int64_t i = 0; i < indices->type.dims[0]; i++)
+        if ((int64_t)fmin(fmax(e->values[indices->id][i], 0), (double)e->node->type.dims[0] - 1) == e->here.at[0])
+            sum += along(e, 0, 0, i);
+    return sum;
+}
+
 static double matmul(const element *e) {
     const dsc_matmul_shape shape = dsc_matmul_shape_of(e->node);
     const int64_t m = e->here.at[0], n = e->here.at[1];
@@ -117,6 +126,8 @@ static double pointwise(const element *e) {
     case DSC_OP_NEG: return -x[0];
     case DSC_OP_ASSIGN: return x[1];
     case DSC_OP_BROADCAST:
+    case DSC_OP_DETACH:
+    case DSC_OP_RESHARD:
     case DSC_OP_OUTPUT: return x[0];
     case DSC_OP_CAST: return e->node->type.dtype == DSC_BF16 ? round_to_bits(x[0], 8, 0x1p-133) : x[0];
     default: dsc_test_fail(__FILE__, __LINE__, "the interpreter lacks %s", dsc_node_name(e->node));
@@ -142,6 +153,7 @@ double dsc_test_interpret(const dsc_node *node, double *const *values, int64_t a
     case DSC_OP_TOPK: return topk(&e);
     case DSC_OP_TAKE: return follow(&e, type->rank - 1, operand(&e, 1, e.here));
     case DSC_OP_GATHER: return follow(&e, 0, values[node->inputs[1]->id][e.here.at[0]]);
+    case DSC_OP_SCATTER: return scatter(&e);
     case DSC_OP_QUANTIZE: return quantize_with_pow2(&e);
     case DSC_OP_MATMUL: return matmul(&e);
     default: return pointwise(&e);

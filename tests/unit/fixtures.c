@@ -297,6 +297,22 @@ static void bf16_mtp_replayed(void **state) { check_fixture(*state, "mtp", &bf16
 
 LAYOUTS(LAYOUT_CASES)
 
+#define PIPELINED " --pp 2 --schedule dualpipe --recompute "
+#define SHARDINGS(X) \
+    X(tp2, "--tp 2") \
+    X(cp2, "--cp 2") \
+    X(tp2_cp2_ep4, "--tp 2 --cp 2 --ep 4") \
+    X(tp2_pipelined, "--tp 2" PIPELINED "paper") \
+    X(cp2_pipelined, "--cp 2" PIPELINED "full") \
+    X(tp2_cp2_ep4_pipelined, "--tp 2 --cp 2 --ep 4" PIPELINED "paper")
+
+#define SHARDING_CASES(layout, flags) \
+    LAYOUT_CASES(layout, flags) \
+    static void ranks_yarn_##layout(void **state) { check_fixture(*state, "yarn", &fp32, flags, check_many_ranks); }
+#define SHARDING_TESTS(layout, flags) LAYOUT_TESTS(layout, flags) DSC_TEST(ranks_yarn_##layout),
+
+SHARDINGS(SHARDING_CASES)
+
 static void ranks_relay(void **state) { check_fixture(*state, "mtp", &fp32, NULL, check_relay); }
 
 int main(int argc, char **argv) {
@@ -306,7 +322,7 @@ int main(int argc, char **argv) {
         DSC_TEST(unfused_mtp),         DSC_TEST(bf16_basic),    DSC_TEST(bf16_mtp),       DSC_TEST(bf16_basic_replayed),
         DSC_TEST(bf16_mtp_replayed),
     };
-    const struct CMUnitTest on_many_ranks[] = {LAYOUTS(LAYOUT_TESTS) DSC_TEST(ranks_relay)};
+    const struct CMUnitTest on_many_ranks[] = {LAYOUTS(LAYOUT_TESTS) SHARDINGS(SHARDING_TESTS) DSC_TEST(ranks_relay)};
     if (argc > 1) cmocka_set_test_filter(argv[1]);
     if (argc > 1 && starts_with(argv[1], "ranks")) return cmocka_run_group_tests(on_many_ranks, NULL, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
