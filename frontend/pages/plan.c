@@ -135,6 +135,11 @@ static int color_of_phase(dsc_phase phase) {
 }
 
 /* A transfer belongs to the pass, forward or backward, of the kernel that made what it sends. */
+static bool stays_in_node(const dsc_plan *plan, const dsc_program *program, dsc_group group) {
+    if (group & DSC_GROUP_EP) return group == DSC_GROUP_NODE;
+    return dsc_members_in_node(plan->assumptions.cluster, program, group) == dsc_group_size(&program->layout, group);
+}
+
 static void draw_instructions(const chart *c, const dsc_plan *plan, const dsc_program *program,
                               const dsc_function *function, const dsc_interval *times) {
     int *colors = DSC_NEW(c->out->arena, int, program->buffers.count);
@@ -151,7 +156,7 @@ static void draw_instructions(const chart *c, const dsc_plan *plan, const dsc_pr
                      node->site.scope);
         } else if (dsc_is_transfer(instruction->kind) && instruction->operands.count > 1) {
             const int color = colors[operands[1].buffer] ? colors[operands[1].buffer] - 1 : BACKWARD_COLOR;
-            draw_bar(c, times[i], instruction->group == DSC_GROUP_NODE ? 68 : 34, 30, color,
+            draw_bar(c, times[i], stays_in_node(plan, program, instruction->group) ? 68 : 34, 30, color,
                      dsc_instruction_name(instruction->kind), instruction->scope ? instruction->scope : "");
         }
     }
@@ -169,9 +174,10 @@ static void draw_overlap(const dsc_plan *plan, dsc_text *out) {
     }
     dsc_page_text(out, dsc_program_function_name(rank->program, step));
     dsc_text_printf(
-        out,
-        " on rank %zu, the busiest, takes %s. Its expert traffic takes %s, and kernels stand waiting for %s.</p>\n",
-        number, dsc_seconds_text(timing->seconds).text, dsc_seconds_text(timing->moving[DSC_STREAM_EXPERT]).text,
+        out, " on rank %zu, the busiest, takes %s. Its %s traffic takes %s, and kernels stand waiting for %s.</p>\n",
+        number, dsc_seconds_text(timing->seconds).text,
+        dsc_group_size(&rank->program->layout, DSC_GROUP_MODEL) > 1 ? "expert, cp and tp" : "expert",
+        dsc_seconds_text(timing->moving[DSC_STREAM_EXPERT]).text,
         dsc_seconds_text(timing->waiting[DSC_STREAM_EXPERT]).text);
     const chart c = open_chart(out, "overlap", WIDTH, 100, timing->seconds);
     label_row(&c, 19, "kernels");

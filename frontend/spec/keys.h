@@ -4,7 +4,13 @@
 
 #include "frontend/spec/spec.h"
 
-enum { DSC_SPEC_VERSION = 2, DSC_LAYER_LIMIT = 512, DSC_PP_LIMIT = 256, DSC_MICRO_BATCH_TOKEN_LIMIT = 1 << 24 };
+enum {
+    DSC_SPEC_VERSION = 2,
+    DSC_LAYER_LIMIT = 512,
+    DSC_PP_LIMIT = 256,
+    DSC_SPLIT_LIMIT = 1024,
+    DSC_MICRO_BATCH_TOKEN_LIMIT = 1 << 24
+};
 
 typedef enum {
     DSC_KEY_SECTION,  /* a mapping */

@@ -7,9 +7,6 @@
 static const struct {
     const char *feature, *names[8];
 } features[] = {
-    {"tensor parallelism", {"tp", "tensor_parallel", "tensor_parallel_size", "tensor_model_parallel_size"}},
-    {"sequence parallelism", {"sp", "sequence_parallel"}},
-    {"context parallelism", {"cp", "context_parallel", "context_parallel_size"}},
     {"a virtual pipeline other than dualpipev", {"vpp", "virtual_pipeline_model_parallel_size"}},
     {"FSDP", {"fsdp"}},
     {"an optimizer other than AdamW", {"optimizer", "muon"}},

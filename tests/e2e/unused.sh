@@ -85,8 +85,8 @@ lacking() {
     refused "$1 is not supported" "${@:2}"
     lacks err 'did you mean'
 }
-lacking 'tensor parallelism' dsc train small.yaml --tp 2
-lacking 'context parallelism' dsc spec small.yaml --set parallel.cp=2
+lacking 'FSDP' dsc train small.yaml --fsdp 2
+lacking 'other than dualpipev' dsc spec small.yaml --set parallel.vpp=2
 lacking 'grouped-query attention' dsc spec small.yaml --set model.layers.0.attention.kv_heads=1
 lacking "attention of type 'gqa'" dsc spec small.yaml --set 'model.layers.0.attention={type: gqa, head: 2}'
 echo '{"model_type": "mamba2", "hidden_size": 8, "n_groups": 1}' >config.json

@@ -5,4 +5,4 @@ source "$(dirname "$0")/common.sh"
 report=$(step_of models/deepseek-v3.yaml)
 ok dsc tune models/deepseek-v3.yaml --schedule 1f1b --recompute full -o tuned.yaml
 holds "$(step_of tuned.yaml) <= $report"
-says '.fits and .settings.pp * .settings.dp == 2048'
+says '.fits and (.settings | .pp * .dp * .cp * .tp) == 2048'

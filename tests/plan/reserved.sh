@@ -33,14 +33,15 @@ emitted=$(sed -n 's/^#define DSC_WORKSPACE_BYTES \([0-9]*\).*/\1/p' out | sort -
 plan wide.yaml --pp 1 --dp 1 --ep 1
 says ".reserved_bytes.scratch == $emitted and .reserved_bytes.nccl == 0 and .nccl_sms.taken == 0"
 
-# In one node, an all-to-all has 7 peers and a ring for its counts. `data` has a ring and a tree, and so has `all`, whose
-# small sums get 2 channels.
-holds "$(nccl_mib --pp 1 --dp 8 --ep 8 --comm-sms 32) == 3 * 64 + 12 * (32 * (8 + 3) + 2 * 3)"
-holds "$(nccl_mib --pp 1 --dp 8 --ep 8 --comm-sms 8) == 3 * 64 + 12 * (8 * (8 + 3) + 2 * 3)"
-# With ep 1 there is no all-to-all, and the experts' gradients have a ring of their own.
-holds "$(nccl_mib --pp 1 --dp 8 --ep 1 --comm-sms 8) == 3 * 64 + 12 * (8 * (1 + 3) + 2 * 3)"
+# In one node, an all-to-all has 7 peers and a ring for its counts. `data` has a ring and a tree, which `all` shares.
+holds "$(nccl_mib --pp 1 --dp 8 --ep 8 --comm-sms 32) == 2 * 64 + 12 * 32 * (8 + 3)"
+holds "$(nccl_mib --pp 1 --dp 8 --ep 8 --comm-sms 8) == 2 * 64 + 12 * 8 * (8 + 3)"
+# With ep 1 there is no all-to-all, and the experts' gradients share that communicator too.
+holds "$(nccl_mib --pp 1 --dp 8 --ep 1 --comm-sms 8) == 64 + 12 * 8 * 3"
 # The hop between two nodes adds a ring over the network, and the buffers that its sends share.
-holds "$(nccl_mib --pp 1 --dp 16 --ep 16 --comm-sms 8) == 4 * 64 + 12 * (8 * (8 + 3 + 1) + 2 * 3) + 8 * 20"
+holds "$(nccl_mib --pp 1 --dp 16 --ep 16 --comm-sms 8) == 3 * 64 + 12 * 8 * (8 + 3 + 1) + 8 * 20"
+# In a pipeline `all` has a communicator of its own, whose small sums get 2 channels.
+holds "$(nccl_mib --pp 4 --dp 1 --ep 1 --schedule 1f1b --comm-sms 8) == 2 * 64 + 12 * (8 * 2 + 2 * 3)"
 
 # A cluster file's `reserved` is a floor.
 { cat models/clusters/h800.yaml && echo 'reserved: 3GiB'; } >floor.yaml

@@ -8,7 +8,7 @@ ok dsc tune "${small[@]}" -o tuned.yaml
 has err '^plan ([0-9]+)/\1 .* in all$'
 has out '^ +[0-9.]+ [mu]?s +[0-9.]+ [KM]iB  --pp '
 holds "$(step_of tuned.yaml) < $before"
-says '.settings.pp * .settings.dp == 2'
+says '.settings | .pp * .dp * .cp * .tp == 2'
 limit=$(($(peak) - 1))
 mkdir elsewhere && echo '{}' >elsewhere/blob && ln -s elsewhere/blob words.json
 OMP_NUM_THREADS=1 ok dsc tune "${small[@]}" --memory-limit "$limit" --tokenizer words.json -o elsewhere/smaller.yaml

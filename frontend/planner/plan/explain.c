@@ -1,4 +1,5 @@
 /* plan --explain: what the passes decided, read from the program that they left. */
+#include "frontend/planner/plan/resharding.h"
 #include "frontend/planner/plan/summary.h"
 #include "frontend/spec/keys.h"
 #include "passes/list.h"
@@ -71,7 +72,8 @@ static void explain_saves(const dsc_plan *plan, dsc_text *out) {
     double total = 0, small = 0;
     for (size_t i = 0; is_saved && i < nodes->count; i++)
         if ((is_saved[i] &= is_shown(plan, nodes->items[i]))) total += (double)dsc_type_bytes(&nodes->items[i]->type);
-    const double tokens = (double)(plan->spec->train.micro_batch * plan->spec->train.seq_len);
+    const double tokens = (double)(plan->spec->train.micro_batch * plan->spec->train.seq_len) /
+                          (double)dsc_group_size(&plan->options.layout, DSC_GROUP_MODEL); /* on one rank */
     dsc_text_printf(out, "  Layer %" PRId64 " saves %s for a micro-batch, or %.0f bytes a token:\n",
                     plan->options.layers - 1, dsc_bytes_text(total).text, total / tokens);
     for (size_t i = 0; is_saved && i < nodes->count; i++) {
@@ -203,6 +205,7 @@ static void explain_path(const dsc_simulation *simulation, dsc_text *out) {
 
 void dsc_explain_plan(const dsc_plan *plan, dsc_text *out) {
     explain_partition(plan, out);
+    dsc_explain_resharding(&plan->module.graph, out);
     explain_saves(plan, out);
     explain_fusion(plan, out);
     explain_overlap(plan, out);

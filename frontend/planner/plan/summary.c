@@ -2,6 +2,7 @@
 
 #include "frontend/spec/keys.h"
 #include "frontend/spec/layout.h"
+#include "frontend/spec/splits.h"
 #include "runtime/json.h"
 
 #include <inttypes.h>
@@ -59,13 +60,20 @@ static const char *recompute_name(dsc_recompute recompute) {
     return dsc_key_find("compile.recompute")->choices[recompute];
 }
 
+/* A degree of 1 needs none, unless the spec has a value for it to replace. */
+static bool needs_flag(const dsc_spec *spec, const char *path, int64_t degree) {
+    return degree > 1 || (spec->source && dsc_value_find(spec->source, path));
+}
+
 void dsc_print_layout_flags(const dsc_spec *spec, dsc_text *out) {
     const dsc_compile_spec *compile = &spec->compile;
-    dsc_text_printf(out,
-                    "--pp %" PRId64 " --dp %" PRId64 " --ep %" PRId64 " --schedule %s --micro-batch %" PRId64
-                    " --recompute %s --comm-sms %" PRId64,
-                    spec->parallel.pp, spec->parallel.dp, spec->parallel.ep, dsc_schedule_name(compile->schedule),
-                    spec->train.micro_batch, recompute_name(compile->recompute), compile->comm_sms);
+    const dsc_parallel_spec *parallel = &spec->parallel;
+    dsc_text_printf(out, "--pp %" PRId64 " --dp %" PRId64, parallel->pp, parallel->dp);
+    if (needs_flag(spec, "parallel.cp", parallel->cp)) dsc_text_printf(out, " --cp %" PRId64, parallel->cp);
+    if (needs_flag(spec, "parallel.tp", parallel->tp)) dsc_text_printf(out, " --tp %" PRId64, parallel->tp);
+    dsc_text_printf(out, " --ep %" PRId64 " --schedule %s --micro-batch %" PRId64 " --recompute %s --comm-sms %" PRId64,
+                    parallel->ep, dsc_schedule_name(compile->schedule), spec->train.micro_batch,
+                    recompute_name(compile->recompute), compile->comm_sms);
     if (compile->recompute == DSC_RECOMPUTE_AUTO && !compile->searches_price)
         dsc_text_printf(out, " --memory-price %g", compile->memory_price);
     for (size_t i = 0; i < compile->stage_layers.count; i++)
@@ -100,6 +108,11 @@ static void advise(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) 
           "a lower --routed-headroom");
     offer(out, &separator, can_shrink && (plan->options.no_fuse || plan->options.no_inline), "fusion");
     offer(out, &separator, !spec->compile.memory_limit && plan->reserved.nccl / 2 > over, "a smaller --comm-sms");
+    const int64_t cp = spec->parallel.cp, tp = spec->parallel.tp;
+    offer(out, &separator,
+          can_shrink && spec->train.micro_batch == 1 && !dsc_check_splits(spec, 2 * cp, tp, true, NULL),
+          "a larger --cp");
+    offer(out, &separator, !dsc_check_splits(spec, cp, 2 * tp, true, NULL), "a larger --tp");
     offer(out, &separator, has_experts_to_spread, "a larger --ep");
     offer(out, &separator, dsc_layout_stages(layout) < plan->options.layers, "a larger --pp");
     offer(out, &separator, layout->schedule == DSC_SCHEDULE_DUALPIPE,
@@ -219,15 +232,16 @@ static json_t *settings_json(const dsc_plan *plan) {
     json_t *split = json_array();
     for (int64_t stage = 0; stage < dsc_layout_stages(&plan->options.layout); stage++)
         json_array_append_new(split, json_integer(counts[stage]));
-    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:I, s:I, s:s, s:I, s:o, s:f, s:s?, s:b, s:b}", "cluster",
-                     plan->assumptions.cluster->name, "precision", dsc_precision_name(plan->options.precision), "pp",
-                     (json_int_t)spec->parallel.pp, "dp", (json_int_t)spec->parallel.dp, "ep",
-                     (json_int_t)spec->parallel.ep, "schedule", dsc_schedule_name(spec->compile.schedule),
-                     "micro_batch", (json_int_t)spec->train.micro_batch, "micro_batches",
-                     (json_int_t)plan->micro_batches, "recompute", recompute_name(plan->options.recompute), "comm_sms",
-                     (json_int_t)spec->compile.comm_sms, "stage_layers", split, "imbalance",
-                     plan->assumptions.imbalance, "arch", *plan->target.arch ? plan->target.arch : NULL, "wgmma",
-                     plan->target.wgmma, "deterministic", spec->compile.deterministic);
+    return json_pack(
+        "{s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:s, s:I, s:I, s:s, s:I, s:o, s:f, s:s?, s:b, s:b}", "cluster",
+        plan->assumptions.cluster->name, "precision", dsc_precision_name(plan->options.precision), "pp",
+        (json_int_t)spec->parallel.pp, "dp", (json_int_t)spec->parallel.dp, "cp", (json_int_t)spec->parallel.cp, "tp",
+        (json_int_t)spec->parallel.tp, "ep", (json_int_t)spec->parallel.ep, "schedule",
+        dsc_schedule_name(spec->compile.schedule), "micro_batch", (json_int_t)spec->train.micro_batch, "micro_batches",
+        (json_int_t)plan->micro_batches, "recompute", recompute_name(plan->options.recompute), "comm_sms",
+        (json_int_t)spec->compile.comm_sms, "stage_layers", split, "imbalance", plan->assumptions.imbalance, "arch",
+        *plan->target.arch ? plan->target.arch : NULL, "wgmma", plan->target.wgmma, "deterministic",
+        spec->compile.deterministic);
 }
 
 static json_t *reserved_json(const dsc_reserved *reserved) {

@@ -2,6 +2,7 @@
 
 #include "frontend/spec/keys.h"
 #include "frontend/spec/layout.h"
+#include "frontend/spec/splits.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>
@@ -25,11 +26,22 @@ static void add_divisors(dsc_space *space, dsc_axis axis, int64_t number, int64_
         if (number % divisor == 0) add_value(space, axis, divisor);
 }
 
+/* Tensor parallelism stays within a node, since it moves every layer's activations four times. */
+static void list_splits(dsc_space *space, const dsc_cluster *cluster) {
+    for (int64_t parts = 1; parts <= dsc_min(space->ranks, DSC_SPLIT_LIMIT); parts++) {
+        if (space->ranks % parts) continue;
+        if (!dsc_check_splits(space->base, parts, 1, true, NULL)) add_value(space, DSC_AXIS_CP, parts);
+        if (parts <= cluster->ranks_per_node && !dsc_check_splits(space->base, 1, parts, true, NULL))
+            add_value(space, DSC_AXIS_TP, parts);
+    }
+}
+
 static void list_values(dsc_space *space, const dsc_cluster *cluster) {
     static const int64_t multiprocessors[] = {1, 2, 4, 8, 16, 32, 64};
     const dsc_spec *base = space->base;
     add_divisors(space, DSC_AXIS_PP, space->ranks, dsc_min(dsc_main_layer_count(&base->model) + 1, DSC_PP_LIMIT));
     for (int64_t i = 0; i < DSC_SCHEDULE_COUNT; i++) add_value(space, DSC_AXIS_SCHEDULE, i);
+    list_splits(space, cluster);
     int64_t experts = 1;
     for (size_t i = 0; i < base->model.layers.count; i++)
         experts = dsc_max(experts, base->model.layers.items[i].ffn.experts);
@@ -52,7 +64,9 @@ static int64_t value_of(const dsc_space *space, dsc_trial_point point, dsc_axis 
 dsc_spec dsc_point_spec(const dsc_space *space, dsc_trial_point point) {
     dsc_spec spec = *space->base;
     spec.parallel.pp = value_of(space, point, DSC_AXIS_PP);
-    spec.parallel.dp = space->ranks / spec.parallel.pp;
+    spec.parallel.cp = value_of(space, point, DSC_AXIS_CP);
+    spec.parallel.tp = value_of(space, point, DSC_AXIS_TP);
+    spec.parallel.dp = space->ranks / (spec.parallel.pp * spec.parallel.cp * spec.parallel.tp);
     spec.parallel.ep = value_of(space, point, DSC_AXIS_EP);
     spec.parallel.auto_dp = false;
     spec.train.micro_batch = value_of(space, point, DSC_AXIS_MICRO_BATCH);
@@ -67,11 +81,17 @@ dsc_spec dsc_point_spec(const dsc_space *space, dsc_trial_point point) {
     return spec;
 }
 
-/* With one stage, the schedules are all the same. */
-static bool is_worth_trying(const dsc_spec *spec) {
-    const dsc_pipeline_schedule schedule = spec->compile.schedule;
-    return (spec->parallel.pp > 1 || schedule == DSC_SCHEDULE_1F1B || schedule == DSC_SCHEDULE_DUALPIPEV) &&
-           dsc_layout_works(spec);
+static bool is_worth_trying(const dsc_space *space, dsc_trial_point point) {
+    const int64_t pp = value_of(space, point, DSC_AXIS_PP), schedule = value_of(space, point, DSC_AXIS_SCHEDULE);
+    const int64_t cp = value_of(space, point, DSC_AXIS_CP), tp = value_of(space, point, DSC_AXIS_TP);
+    if (space->ranks % (pp * cp * tp)) return false;
+    /* With one stage, the schedules are all the same. */
+    if (pp == 1 && schedule != DSC_SCHEDULE_1F1B && schedule != DSC_SCHEDULE_DUALPIPEV) return false;
+    /* Dealing a micro-batch's sequences out to replicas does what cp would, with no traffic. Only tp saves weights. */
+    const bool is_smallest = !point.at[DSC_AXIS_MICRO_BATCH];
+    if (!is_smallest && (cp > 1 || (tp > 1 && value_of(space, point, DSC_AXIS_MICRO_BATCH) > tp))) return false;
+    const dsc_spec spec = dsc_point_spec(space, point);
+    return dsc_layout_works(&spec);
 }
 
 dsc_status dsc_make_space(dsc_arena *arena, const dsc_spec *base, const dsc_cluster *cluster, int64_t ranks,
@@ -80,8 +100,7 @@ dsc_status dsc_make_space(dsc_arena *arena, const dsc_spec *base, const dsc_clus
     list_values(space, cluster);
     dsc_trial_point point = {0};
     for (dsc_axis axis = 0; axis < DSC_AXIS_COUNT;) {
-        const dsc_spec spec = dsc_point_spec(space, point);
-        if (is_worth_trying(&spec) && !DSC_PUSH(arena, space->points, point)) return dsc_no_memory(err);
+        if (is_worth_trying(space, point) && !DSC_PUSH(arena, space->points, point)) return dsc_no_memory(err);
         for (axis = 0; axis < DSC_AXIS_COUNT && ++point.at[axis] == space->counts[axis]; axis++) point.at[axis] = 0;
     }
     if (space->points.count) return DSC_OK;
@@ -99,6 +118,7 @@ size_t dsc_nearest_point(const dsc_space *space, const dsc_spec *spec) {
         const dsc_spec own = dsc_point_spec(space, space->points.items[i]);
         const double distance =
             4 * doublings(own.parallel.pp, spec->parallel.pp) + doublings(own.parallel.ep, spec->parallel.ep) +
+            2 * doublings(own.parallel.cp, spec->parallel.cp) + 2 * doublings(own.parallel.tp, spec->parallel.tp) +
             doublings(own.train.micro_batch, spec->train.micro_batch) +
             doublings(own.compile.comm_sms, spec->compile.comm_sms) + (own.compile.schedule != spec->compile.schedule) +
             (own.compile.recompute != spec->compile.recompute);

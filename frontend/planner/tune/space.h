@@ -7,6 +7,8 @@
 typedef enum {
     DSC_AXIS_PP,
     DSC_AXIS_SCHEDULE, /* the one axis whose values have no order */
+    DSC_AXIS_CP,
+    DSC_AXIS_TP,
     DSC_AXIS_EP,
     DSC_AXIS_RECOMPUTE,
     DSC_AXIS_MICRO_BATCH,

@@ -14,6 +14,7 @@ enum {
     MOST_TRIALS = 400,
     TRIALS_FOR_EACH_RECUT = 24, /* a batch of stage splits is tried for each this many trials */
     USUAL_EP = 64,
+    USUAL_TOKENS = 4096, /* of a sequence, on one rank */
     USUAL_COMM_SMS = 32,
 };
 
@@ -105,7 +106,7 @@ static size_t list_seeds(const dsc_space *space, dsc_guesser *g, size_t *points)
     for (int64_t pp = 1; pp <= 2 * space->values[DSC_AXIS_PP][space->counts[DSC_AXIS_PP] - 1]; pp *= 2) {
         points[count] = dsc_nearest_point(space, &usual);
         count += dsc_guesser_take(g, points[count]);
-        usual.parallel = (dsc_parallel_spec){.pp = pp, .ep = USUAL_EP};
+        usual.parallel = (dsc_parallel_spec){.pp = pp, .cp = usual.train.seq_len / USUAL_TOKENS, .ep = USUAL_EP};
         usual.compile = (dsc_compile_spec){
             .schedule = DSC_SCHEDULE_DUALPIPEV, .recompute = DSC_RECOMPUTE_PAPER, .comm_sms = USUAL_COMM_SMS};
     }
@@ -180,6 +181,15 @@ static bool sort_trials(const search *s) {
     return order;
 }
 
+/* The space need not hold the spec as it stands: it may have its own split, or its own order. */
+static bool is_on_the_grid(const dsc_space *space, const dsc_spec *spec) {
+    const dsc_compile_spec *compile = &spec->compile;
+    if (compile->stage_layers.count || compile->order || compile->recompute == DSC_RECOMPUTE_AUTO) return false;
+    const dsc_spec nearest = dsc_point_spec(space, space->points.items[dsc_nearest_point(space, spec)]);
+    return nearest.compile.comm_sms == compile->comm_sms && nearest.train.micro_batch == spec->train.micro_batch &&
+           nearest.parallel.cp == spec->parallel.cp && nearest.parallel.tp == spec->parallel.tp;
+}
+
 dsc_status dsc_tune(dsc_arena *arena, const dsc_spec *spec, const dsc_tuning *tuning, dsc_trials *trials,
                     dsc_error *err) {
     dsc_space space;
@@ -194,12 +204,7 @@ dsc_status dsc_tune(dsc_arena *arena, const dsc_spec *spec, const dsc_tuning *tu
                 tuning, dsc_memory_capacity(spec, tuning->assumptions.cluster),
                 trials, .total = (tries_all ? space.points.count : budget + BATCH) + recuts * BATCH + 1};
 
-    /* The space need not hold the spec as it stands: it may have its own split, or its own order. */
-    const bool is_on_the_grid =
-        !spec->compile.stage_layers.count && !spec->compile.order && spec->compile.recompute != DSC_RECOMPUTE_AUTO &&
-        dsc_point_spec(&space, space.points.items[dsc_nearest_point(&space, spec)]).compile.comm_sms ==
-            spec->compile.comm_sms;
-    if (spec->parallel.pp * spec->parallel.dp == tuning->ranks && dsc_layout_works(spec) && !is_on_the_grid)
+    if (dsc_rank_count(&spec->parallel) == tuning->ranks && dsc_layout_works(spec) && !is_on_the_grid(&space, spec))
         DSC_TRY(run_batch(&s, &(attempt){.trial.spec = *spec}, 1));
     DSC_TRY(tries_all ? try_every_point(&s, &space) : search_points(&s, &space, budget));
     if (!trials->count) return DSC_BAD_INPUT; /* the error is the last refusal */
