@@ -30,7 +30,7 @@ cannot 'cp x tp is 8, .* head count of 12' '--pp 1 --dp 1 --cp 2 --tp 3 ' "${wid
 cannot 'cp is 4, .* seq_len of 18' '--pp 1 --dp 1 --cp 3 ' "${wide[@]}" --cp 4 --seq-len 18
 cannot "tp is 3, .* dense FFN's width of 16" '--pp 1 --dp 1 --tp 4 ' "${wide[@]}" --tp 3 --set model.layers.0.ffn.width=16
 cannot '576 rows of q_proj, but fp8' '--pp 1 --dp 1 --cp 3 ' "${wide[@]}" --cp 4 --precision fp8
-cannot '192 rows of gate_proj, but fp8' '--pp 1 --dp 1 --tp 1 ' "${wide[@]}" --tp 2 --precision fp8 \
+cannot '192 rows of gate_proj, but fp8' '--pp 1 --dp 1 --tp 3 ' "${wide[@]}" --tp 2 --precision fp8 \
     --set model.layers.1.ffn.width=384
 cannot "does not divide dp x cp x tp's 2" '--pp 1 --dp (1 --tp 2 --ep 2|2 --tp 2 --ep 4)' "${wide[@]}" --dp 1 --tp 2 --ep 4
 
