@@ -1,5 +1,6 @@
 #include "ir/graph.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,17 @@ dsc_label dsc_node_label(const dsc_node *node) {
     else
         snprintf(label.text, sizeof label.text, "%%%u", node->id);
     return label;
+}
+
+dsc_type_name dsc_type_str(const dsc_type *type) {
+    dsc_type_name name;
+    char *at = stpcpy(name.text, dsc_dtype_name(type->dtype));
+    if (type->scaling) at += sprintf(at, "<%s>", dsc_scaling_name(type->scaling));
+    *at++ = '[';
+    if (type->route) at += sprintf(at, "%s:", dsc_node_label(type->route).text);
+    for (int axis = 0; axis < type->rank; axis++) at += sprintf(at, "%s%" PRId64, axis ? "," : "", type->dims[axis]);
+    stpcpy(at, "]");
+    return name;
 }
 
 const char *dsc_node_name(const dsc_node *node) { return dsc_op_lookup(node->op)->name; }

@@ -47,8 +47,9 @@ typedef struct {
     char text[DSC_LABEL_LIMIT + 2];
 } dsc_label;
 
-dsc_label dsc_node_label(const dsc_node *node);  /* as in IR text: %name or %id */
-const char *dsc_node_name(const dsc_node *node); /* of its op */
+dsc_label dsc_node_label(const dsc_node *node);   /* as in IR text: %name or %id */
+const char *dsc_node_name(const dsc_node *node);  /* of its op */
+dsc_type_name dsc_type_str(const dsc_type *type); /* a ragged type names its route */
 bool dsc_node_is(const dsc_node *node, unsigned any_of_flags);
 const dsc_op_rules *dsc_node_rules(const dsc_node *node);
 

@@ -1,6 +1,5 @@
 #include "ir/type.h"
 
-#include "ir/graph.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>
@@ -105,15 +104,4 @@ dsc_type dsc_type_with_dtype(const dsc_type *type, dsc_dtype dtype) {
     result.dtype = dtype;
     result.scaling = DSC_UNSCALED;
     return result;
-}
-
-dsc_type_name dsc_type_str(const dsc_type *type) {
-    dsc_type_name name;
-    char *at = stpcpy(name.text, dsc_dtype_name(type->dtype));
-    if (type->scaling) at += sprintf(at, "<%s>", dsc_scaling_name(type->scaling));
-    *at++ = '[';
-    if (type->route) at += sprintf(at, "%s:", dsc_node_label(type->route).text);
-    for (int axis = 0; axis < type->rank; axis++) at += sprintf(at, "%s%" PRId64, axis ? "," : "", type->dims[axis]);
-    stpcpy(at, "]");
-    return name;
 }

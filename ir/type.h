@@ -78,6 +78,5 @@ dsc_scaled_layout dsc_type_layout(const dsc_type *quantized);
 bool dsc_same_shape(const dsc_type *a, const dsc_type *b); /* raggedness included */
 bool dsc_type_equal(const dsc_type *a, const dsc_type *b);
 dsc_type dsc_type_with_dtype(const dsc_type *type, dsc_dtype dtype); /* unscaled */
-dsc_type_name dsc_type_str(const dsc_type *type);
 
 #endif

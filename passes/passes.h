@@ -1,4 +1,4 @@
-/* The passes, and the one list that orders them. */
+/* The passes and their options. passes/list.h orders and runs them. */
 #ifndef DSC_PASSES_PASSES_H
 #define DSC_PASSES_PASSES_H
 
@@ -33,23 +33,6 @@ typedef struct {
 
 typedef dsc_status dsc_pass_function(dsc_module *module, const dsc_pass_options *options, dsc_arena *scratch,
                                      dsc_error *err);
-
-typedef struct {
-    const char *name, *summary;
-    dsc_pass_function *run;
-} dsc_pass;
-
-extern const dsc_pass dsc_passes[];
-extern const size_t dsc_pass_count;
-
-/* An unknown name is bad input, with a suggestion. */
-dsc_status dsc_find_pass(const char *name, const dsc_pass **pass, dsc_error *err);
-/* Runs one pass and verifies its result. One that works on the program first lowers a graph that has none. */
-dsc_status dsc_run_pass(dsc_module *module, const dsc_pass *pass, const dsc_pass_options *options, dsc_error *err);
-/* Runs the list in order, through `last`, or to its end if that is NULL. */
-dsc_status dsc_run_passes(dsc_module *module, const dsc_pass *last, const dsc_pass_options *options, dsc_error *err);
-/* Runs only the passes that the module still needs before code generation. It adds no rounding and fuses nothing. */
-dsc_status dsc_finish_module(dsc_module *module, dsc_error *err);
 
 dsc_pass_function dsc_pass_autodiff, dsc_pass_quantize, dsc_pass_simplify, dsc_pass_partition, dsc_pass_recompute,
     dsc_pass_split_backward, dsc_pass_fuse, dsc_pass_lower, dsc_pass_schedule, dsc_pass_overlap, dsc_pass_memory,

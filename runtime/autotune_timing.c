@@ -1,7 +1,7 @@
 #include "runtime/autotune_timing.h"
 
 #include "ir/support/numbers.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 #include "runtime/random.h"
 
 #include <math.h>

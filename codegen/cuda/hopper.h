@@ -2,7 +2,7 @@
 #ifndef DSC_CODEGEN_CUDA_HOPPER_H
 #define DSC_CODEGEN_CUDA_HOPPER_H
 
-#include "codegen/cuda/fallback.h"
+#include "codegen/cuda/fallback_cause.h"
 #include "codegen/emit.h"
 
 /* For a matmul or attention: what keeps it from its template, or DSC_NO_FALLBACK if it is covered. */

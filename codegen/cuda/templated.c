@@ -1,4 +1,5 @@
 /* Chooses the CUDA template of a region: a Hopper one where the target and the shape allow, else a portable one. */
+#include "codegen/cuda/fallback.h"
 #include "codegen/cuda/hopper.h"
 #include "ir/ops/shapes.h"
 #include "ir/support/numbers.h"

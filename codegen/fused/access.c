@@ -1,44 +1,10 @@
 /* Loads and stores, and the checks that a kernel reads nothing that it has yet to write or has overwritten. */
-#include "codegen/fused/evaluate.h"
+#include "codegen/fused/access.h"
+#include "codegen/fused/vectors.h"
 #include "ir/ops/rules.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>
-
-dsc_evaluator *dsc_evaluator_start(dsc_emitter *e, const dsc_sweeps *plan, size_t sweep, const char *index_type,
-                                   int margin) {
-    dsc_evaluator *v = DSC_NEW(e->arena, dsc_evaluator, 1);
-    if (!v) return NULL;
-    dsc_code_start(&v->code, e->arena, index_type, margin);
-    v->e = e;
-    v->plan = plan;
-    v->sweep = sweep;
-    v->lanes = (dsc_lanes){&v->position, 1};
-    return v;
-}
-
-dsc_status dsc_evaluator_finish(dsc_evaluator *v) {
-    dsc_code_finish(&v->code, &v->e->text);
-    return v->status;
-}
-
-const char *dsc_value_type(const dsc_node *node) { return dsc_is_float(node) ? "float" : dsc_c_type(node->type.dtype); }
-
-dsc_value dsc_evaluator_reject(dsc_evaluator *v, const dsc_node *node, const char *need) {
-    if (v->status == DSC_OK) dsc_node_error(v->e->err, node, "needs %s", need);
-    v->status = DSC_BAD_INPUT;
-    return (dsc_value){.text = "0"};
-}
-
-void dsc_note_obstacle(dsc_evaluator *v, dsc_obstacle obstacle) {
-    if (!DSC_PUSH(v->code.arena, v->obstacles, obstacle)) v->code.failed = true;
-}
-
-dsc_division dsc_divide(dsc_evaluator *v, dsc_index index, int64_t divisor) {
-    const dsc_division division = dsc_index_divide(&v->code, index, divisor);
-    if (division.at_run_time.count) dsc_note_obstacle(v, (dsc_obstacle){division.at_run_time, divisor, true});
-    return division;
-}
 
 int dsc_own_lane(dsc_evaluator *v, const dsc_node *node, const dsc_position *position) {
     const dsc_type *own = v->plan ? v->plan->sweeps.items[v->sweep].shape : &v->e->region->templated->type;
@@ -69,15 +35,6 @@ static bool is_still_there(dsc_evaluator *v, const dsc_node *state, const dsc_po
             if (sweep != v->sweep) return sweep > v->sweep && is_own_row(v, position);
         }
     return dsc_own_lane(v, state, position) >= 0;
-}
-
-dsc_value dsc_operand_pointer(dsc_evaluator *v, int operand, dsc_dtype dtype, int64_t first_byte) {
-    dsc_code *code = &v->code;
-    const bool written = v->e->region->operands.items[operand].written;
-    const char *type = dsc_c_type(dtype), *base = dsc_code_text(code, "operands->at[%d]", operand);
-    if (first_byte) base = dsc_code_text(code, "((char *)%s + %" PRId64 ")", base, first_byte);
-    const char *pointer = dsc_code_text(code, written ? "%s *const" : "const %s *__restrict__", type);
-    return dsc_code_let(code, pointer, 0, "(%s *)%s", type, base);
 }
 
 /* One element of an operand, which is read as an array that starts at `first_byte`. */

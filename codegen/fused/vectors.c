@@ -1,6 +1,6 @@
-/* CUDA loads and stores of up to 16 bytes. Every operand starts on a multiple of 16, so an index says how it is
+/* Every operand starts on a multiple of 16, so an index says how it is
  * aligned. Neighbouring elements name the same load, which dsc_code_let therefore writes once. */
-#include "codegen/fused/evaluate.h"
+#include "codegen/fused/vectors.h"
 
 #include "ir/support/numbers.h"
 

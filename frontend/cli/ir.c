@@ -2,6 +2,7 @@
 #include "frontend/cli/common/unused.h"
 
 #include "ir/support/numbers.h"
+#include "passes/list.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

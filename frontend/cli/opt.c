@@ -1,6 +1,7 @@
 #include "frontend/cli/common/compiler.h"
 #include "frontend/cli/common/unused.h"
 #include "frontend/spec/keys.h"
+#include "passes/list.h"
 #include "runtime/jobs/seeded.h"
 
 #include <stdlib.h>

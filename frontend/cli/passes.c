@@ -1,4 +1,4 @@
-#include "passes/passes.h"
+#include "passes/list.h"
 
 #include "frontend/cli/common/cli.h"
 

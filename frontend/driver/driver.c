@@ -2,6 +2,7 @@
 
 #include "frontend/driver/build.h"
 #include "frontend/planner/plan/plan.h"
+#include "passes/list.h"
 #include "runtime/executor.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "frontend/driver/self_check.h"
 #include "codegen/self_check.h"
-#include "passes/passes.h"
+#include "passes/list.h"
 
 #include <string.h>
 

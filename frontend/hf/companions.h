@@ -2,7 +2,7 @@
 #ifndef DSC_FRONTEND_HF_COMPANIONS_H
 #define DSC_FRONTEND_HF_COMPANIONS_H
 
-#include "frontend/hf/convert.h"
+#include "frontend/hf/conversion.h"
 #include "runtime/bundle.h"
 
 #define DSC_CONFIG_FILE "config.json"

@@ -1,7 +1,7 @@
 #ifndef DSC_FRONTEND_HF_CONFIG_H
 #define DSC_FRONTEND_HF_CONFIG_H
 
-#include "frontend/hf/convert.h"
+#include "frontend/hf/conversion.h"
 
 #include <jansson.h>
 

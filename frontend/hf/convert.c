@@ -1,3 +1,5 @@
+#include "frontend/hf/convert.h"
+
 #include "frontend/hf/companions.h"
 #include "frontend/hf/config.h"
 #include "frontend/hf/shards.h"

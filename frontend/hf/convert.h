@@ -3,22 +3,7 @@
 #ifndef DSC_FRONTEND_HF_CONVERT_H
 #define DSC_FRONTEND_HF_CONVERT_H
 
-#include "frontend/hf/tensors.h"
-#include "runtime/tokenizer/tokenizer.h"
-
-typedef struct {
-    const dsc_spec *spec;
-    dsc_model_tensors tensors;
-    const char *weights;   /* checked against the tensors' manifest already */
-    const char *tokenizer; /* a tokenizer.json, DSC_BYTE_TOKENS or NULL */
-    int32_t eos;           /* that ends a document in training, or DSC_NO_TOKEN */
-    dsc_bytes eos_text;    /* empty unless it is a special token */
-    const char *origin;    /* the folder whose other files travel with the model, or NULL */
-    const char *folder;    /* to write */
-    dsc_storage storage;
-    int64_t shard_bytes;
-    FILE *messages; /* NULL shows no progress */
-} dsc_conversion;
+#include "frontend/hf/conversion.h"
 
 /* Neither overwrites anything, and a failure leaves the folder as it was. */
 dsc_status dsc_export(dsc_arena *arena, const dsc_conversion *conversion, dsc_error *err);

@@ -6,38 +6,13 @@
 
 #include <inttypes.h>
 
-enum { TURNS = 64, MOST_MICRO_BATCHES = 2 };
-
-static dsc_node *declare_input(dsc_network *n, const char *name, dsc_type type) {
-    const dsc_site outer = dsc_begin_setup(n);
-    dsc_node *input = dsc_input(n->b, name, type);
-    n->b->site = outer;
-    return input;
-}
-
-dsc_node *dsc_cache_rows(dsc_network *n, int64_t layer, dsc_node *rows) {
-    dsc_node **cache = &n->caches[layer];
-    if (!*cache)
-        *cache = dsc_declare_state(n, dsc_builder_text(n->b, "cache.%" PRId64, layer), "cache",
-                                   DSC_SHAPE(n->sequences, n->seq_len, dsc_type_last_dim(&rows->type)));
-    return *cache = dsc_build(n->b, &(dsc_node_request){DSC_OP_STORE, DSC_INPUTS(*cache, rows, n->cached->places)});
-}
-
-dsc_node *dsc_placed(dsc_network *n, const char *experts_module, int64_t experts, int64_t layer, dsc_node *choices) {
-    const int64_t slots = n->spec->generate.expert_slots;
-    if (slots < experts)
-        return dsc_builder_reject(n->b, "%" PRId64 " slots cannot hold %" PRId64 " experts", slots, experts);
-    dsc_node **table = &n->routers[layer].placement;
-    if (!*table)
-        *table = declare_input(n, dsc_child(n, "placement", experts_module), DSC_TYPE(DSC_I32, TURNS, experts));
-    return dsc_binary(n->b, DSC_OP_TAKE, dsc_binary(n->b, DSC_OP_GATHER, *table, n->cached->turns), choices);
-}
+enum { MOST_MICRO_BATCHES = 2 };
 
 /* With experts on other ranks, one half of the rows computes while the other travels. */
 static int64_t micro_batches_of(const dsc_network *n) { return n->spec->parallel.ep > 1 ? MOST_MICRO_BATCHES : 1; }
 
 static dsc_node *row_input(dsc_network *n, const char *name, int64_t rows) {
-    return declare_input(n, dsc_child(n, dsc_phase_name(n->b->site.phase), name), DSC_TYPE(DSC_I32, rows));
+    return dsc_declare_input(n, dsc_child(n, dsc_phase_name(n->b->site.phase), name), DSC_TYPE(DSC_I32, rows));
 }
 
 static dsc_token_rows begin_phase(dsc_network *n, dsc_phase phase, int64_t rows) {

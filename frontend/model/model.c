@@ -1,4 +1,5 @@
 /* Puts the blocks together for each job. */
+#include "frontend/model/model.h"
 #include "frontend/model/network.h"
 
 #include <inttypes.h>

@@ -21,6 +21,13 @@ dsc_site dsc_begin_setup(dsc_network *n) {
     return outer;
 }
 
+dsc_node *dsc_declare_input(dsc_network *n, const char *name, dsc_type type) {
+    const dsc_site outer = dsc_begin_setup(n);
+    dsc_node *input = dsc_input(n->b, name, type);
+    n->b->site = outer;
+    return input;
+}
+
 dsc_node *dsc_scalar_input(dsc_network *n, const char *name) {
     const dsc_site outer = dsc_begin_setup(n);
     dsc_node *input = dsc_input(n->b, name, DSC_SCALAR(DSC_F32));

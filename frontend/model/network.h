@@ -5,7 +5,10 @@
 #ifndef DSC_FRONTEND_MODEL_NETWORK_H
 #define DSC_FRONTEND_MODEL_NETWORK_H
 
-#include "frontend/model/model.h"
+#include "frontend/model/activations.h"
+#include "frontend/model/job.h"
+#include "frontend/spec/spec.h"
+#include "ir/builder.h"
 #include "ir/support/table.h"
 
 typedef struct {
@@ -60,6 +63,7 @@ void dsc_enter(dsc_network *n, const char *scope, dsc_loc loc);
 const char *dsc_child(dsc_network *n, const char *module, const char *name);
 /* Inputs, parameters and state belong to no phase of a step. Gives the site to go back to. */
 dsc_site dsc_begin_setup(dsc_network *n);
+dsc_node *dsc_declare_input(dsc_network *n, const char *name, dsc_type type);
 dsc_node *dsc_scalar_input(dsc_network *n, const char *name);
 dsc_node *dsc_declare_state(dsc_network *n, const char *name, const char *role, dsc_type type);
 /* A module's weight; asking again gives the same one. A vector starts at 1 and anything else at random. */
@@ -118,6 +122,8 @@ dsc_node *dsc_policy_loss(dsc_network *n, dsc_node *log_probs, dsc_node *mask, i
 
 /* generation.c */
 void dsc_build_generation(dsc_network *n);
+
+/* inference.c */
 /* Stores a row for each token, and gives the layer's whole cache: [slots, context, width]. */
 dsc_node *dsc_cache_rows(dsc_network *n, int64_t layer, dsc_node *rows);
 /* The slots that serve the chosen experts. */

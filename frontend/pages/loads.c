@@ -1,4 +1,4 @@
-#include "frontend/pages/report.h"
+#include "frontend/pages/loads.h"
 
 #include <math.h>
 

@@ -1,5 +1,7 @@
 #include "frontend/pages/report.h"
 
+#include "frontend/pages/loads.h"
+
 #include <string.h>
 
 static const char style[] =

@@ -1,5 +1,6 @@
-/* Reads a setting's list of points. */
-#include "frontend/spec/bind.h"
+#include "frontend/spec/bind_piecewise.h"
+
+#include "frontend/spec/scalar.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>

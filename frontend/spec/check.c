@@ -1,4 +1,5 @@
-/* The rules that join one key to another. */
+#include "frontend/spec/check.h"
+
 #include "frontend/spec/keys.h"
 #include "frontend/spec/layout.h"
 #include "frontend/spec/run_length.h"
@@ -10,13 +11,6 @@
 #include <string.h>
 
 enum { LONGEST_AUTO_WARMUP = 2000, OLDEST_SM = 80 };
-
-dsc_origin dsc_origin_of(const dsc_value *map, const char *path) {
-    const size_t length = strcspn(path, ".");
-    const dsc_entry *entry = dsc_value_entry(map, path, length);
-    if (!entry) return map->origin;
-    return path[length] ? dsc_origin_of(entry->value, path + length + 1) : entry->value->origin;
-}
 
 static dsc_status check_activation(const dsc_value *layer, const char *name, const dsc_activation *table,
                                    dsc_error *err) {
@@ -71,12 +65,6 @@ static dsc_status check_model(const dsc_value *root, const dsc_spec *spec, const
         return dsc_reject_at(err, dsc_origin_of(root, "model.rope.yarn.beta_fast"),
                              "beta_fast is %g, below beta_slow's %g", yarn->beta_fast, yarn->beta_slow);
     return DSC_OK;
-}
-
-bool dsc_is_overridden(const dsc_spec_options *options, const char *path) {
-    for (size_t i = 0; i < options->override_count; i++)
-        if (!strcmp(options->overrides[i].path, path)) return true;
-    return false;
 }
 
 /* Points give the rate its shape, unless a flag names another: that one then takes their peak. */

@@ -2,7 +2,8 @@
 #ifndef DSC_FRONTEND_SPEC_DATA_PATHS_H
 #define DSC_FRONTEND_SPEC_DATA_PATHS_H
 
-#include "frontend/spec/load.h"
+#include "frontend/spec/options.h"
+#include "frontend/spec/spec.h"
 
 /* Makes them absolute, from the spec's folder or, where a flag set them, from the working one. */
 dsc_status dsc_locate_data_paths(dsc_arena *arena, const char *spec_file, const dsc_spec_options *options,

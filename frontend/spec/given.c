@@ -1,7 +1,7 @@
 #include "frontend/spec/given.h"
 
-#include "frontend/spec/bind.h"
 #include "frontend/spec/print.h"
+#include "frontend/spec/scalar.h"
 
 #include <string.h>
 

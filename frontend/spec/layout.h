@@ -2,7 +2,9 @@
 #ifndef DSC_FRONTEND_SPEC_LAYOUT_H
 #define DSC_FRONTEND_SPEC_LAYOUT_H
 
-#include "frontend/spec/bind.h"
+#include "frontend/spec/options.h"
+#include "frontend/spec/spec.h"
+#include "frontend/spec/value.h"
 
 /* Settles dp, and lowers the micro-batch to suit if it may. A refusal names the nearest layout that works. */
 dsc_status dsc_check_layout(const dsc_value *root, const dsc_spec_options *options, dsc_spec *spec, dsc_error *err);

@@ -1,6 +1,7 @@
 #include "frontend/spec/load.h"
 
 #include "frontend/spec/bind.h"
+#include "frontend/spec/check.h"
 #include "frontend/spec/data_paths.h"
 #include "frontend/spec/keys.h"
 #include "runtime/checkpoint/run.h"

@@ -2,7 +2,8 @@
 #ifndef DSC_FRONTEND_SPEC_RUN_LENGTH_H
 #define DSC_FRONTEND_SPEC_RUN_LENGTH_H
 
-#include "frontend/spec/load.h"
+#include "frontend/spec/options.h"
+#include "frontend/spec/spec.h"
 #include "frontend/spec/value.h"
 
 /* The fewest steps that read train->tokens, under any ramp of the batch. Past the limit, it gives one more than that.

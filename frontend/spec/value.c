@@ -99,3 +99,16 @@ void dsc_origin_error(dsc_error *err, dsc_origin origin, const dsc_suggestion *s
     if (suggestion) dsc_suggestion_append(suggestion, err);
     if (origin.source && origin.loc.line) show_line(origin, err);
 }
+
+dsc_origin dsc_origin_of(const dsc_value *map, const char *path) {
+    const size_t length = strcspn(path, ".");
+    const dsc_entry *entry = dsc_value_entry(map, path, length);
+    if (!entry) return map->origin;
+    return path[length] ? dsc_origin_of(entry->value, path + length + 1) : entry->value->origin;
+}
+
+bool dsc_is_spec_text(const char *text) {
+    for (const char *c = text; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f) return false;
+    return *text;
+}

@@ -37,6 +37,8 @@ bool dsc_is_spec_text(const char *text); /* not empty, and with no control chara
 dsc_value *dsc_value_new(dsc_arena *arena, dsc_value_kind kind, dsc_origin origin, const char *text);
 /* The value at a dotted path of map keys, or NULL. `map` may be NULL. */
 const dsc_value *dsc_value_find(const dsc_value *map, const char *path);
+/* Where the value was written or, for a default, the nearest mapping around it. */
+dsc_origin dsc_origin_of(const dsc_value *map, const char *path);
 const dsc_entry *dsc_value_entry(const dsc_value *map, const char *key, size_t length);
 /* Replaces *root by a tree that has `value` at `path`, making maps on the way. A list takes an index, or '*' for all.
  */

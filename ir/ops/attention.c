@@ -1,4 +1,5 @@
 /* Causal attention and its gradient, each one op so that no score matrix is ever stored. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 

@@ -1,4 +1,5 @@
 /* Ops that follow indices held in a tensor. An index out of range is clamped, so no data can make a kernel stray. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 
 static bool is_index_list(const dsc_node *node) { return dsc_is_dense(node, 1) && node->type.dtype == DSC_I32; }

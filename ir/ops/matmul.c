@@ -1,4 +1,5 @@
 /* Matrix products, dense and by expert. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 

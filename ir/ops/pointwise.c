@@ -1,4 +1,5 @@
 /* Arithmetic on single elements. It is in f32 unless every operand is an integer. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 /* Ops that need a whole axis. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 

@@ -1,4 +1,5 @@
 /* Changes of number format. Each passes its gradient straight through. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 
 static dsc_status infer_narrow(const dsc_node *node, dsc_type *type, dsc_error *err) {

@@ -1,4 +1,5 @@
 /* Tokens to experts and back. Dispatch and combine are each other's gradient. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 #include "ir/support/numbers.h"

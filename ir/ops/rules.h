@@ -2,7 +2,7 @@
 #ifndef DSC_IR_OPS_RULES_H
 #define DSC_IR_OPS_RULES_H
 
-#include "ir/builder.h"
+#include "ir/graph.h"
 
 /* Checks the node's inputs and attributes against its op, and gives the type that they imply. */
 dsc_status dsc_node_infer(const dsc_node *node, dsc_type *type, dsc_error *err);

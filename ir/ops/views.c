@@ -1,4 +1,5 @@
 /* Ops that rearrange elements by their position alone. */
+#include "ir/builder.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
 #include "ir/view.h"

@@ -1,4 +1,5 @@
 /* A program as text. */
+#include "ir/graph.h"
 #include "ir/text/scanner.h"
 
 #include <inttypes.h>

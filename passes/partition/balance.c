@@ -1,6 +1,6 @@
 /* How many layers each stage gets: as the user says, or so that the busiest rank has least to do. */
 #include "ir/cost.h"
-#include "passes/partition/partition.h"
+#include "passes/partition/steps.h"
 
 #include <inttypes.h>
 #include <math.h>

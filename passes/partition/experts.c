@@ -3,7 +3,7 @@
  * rank. Results come back the same way, and are summed before each hop. */
 #include "ir/ops/shapes.h"
 #include "ir/support/numbers.h"
-#include "passes/partition/partition.h"
+#include "passes/partition/steps.h"
 #include "passes/rewrite.h"
 
 #include <inttypes.h>

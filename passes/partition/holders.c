@@ -1,6 +1,6 @@
 #include "passes/partition/holders.h"
 
-#include "passes/partition/partition.h"
+#include "passes/partition/steps.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* How far a token spreads if its router favours no expert. */
 #include "ir/ops/shapes.h"
 #include "ir/support/numbers.h"
-#include "passes/partition/partition.h"
+#include "passes/partition/steps.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
  * Tallies and the terms of the gradient norm are summed over the ranks too. */
 #include "ir/program/program.h"
 #include "passes/partition/holders.h"
-#include "passes/partition/partition.h"
+#include "passes/partition/steps.h"
 
 #include <string.h>
 

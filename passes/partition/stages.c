@@ -1,7 +1,7 @@
 /* Cuts the phases that repeat into stages. A layer's nodes go to its stage, the scope "embedding" to the first, and all
  * else to the last. What derives from the inputs alone is computed again in each stage, so no stage is sent ids. */
 #include "ir/support/table.h"
-#include "passes/partition/partition.h"
+#include "passes/partition/steps.h"
 #include "passes/rewrite.h"
 
 #include <inttypes.h>

@@ -9,6 +9,8 @@
 typedef DSC_LIST(const char *) dsc_paths;
 
 dsc_status dsc_list_checkpoints(dsc_arena *arena, const char *run_folder, dsc_paths *newest_first, dsc_error *err);
+/* Bad input if the run has saved none. */
+dsc_status dsc_newest_checkpoint(dsc_arena *arena, const char *run_folder, const char **checkpoint, dsc_error *err);
 /* Rank 0 alone makes these calls, while it holds the run's lock. The first makes an empty folder with a new name. */
 dsc_status dsc_checkpoint_begin(const char *run_folder, char unfinished[PATH_MAX], dsc_error *err);
 /* Adds the spec and the manifest to the tensors there, which the caller has read back. Reads those back too, renames

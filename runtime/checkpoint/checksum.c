@@ -10,15 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum { READ_BYTES = 1 << 20 };
-
-uint32_t dsc_crc(uint32_t so_far, dsc_bytes bytes) {
-    return (uint32_t)crc32_z(so_far, (const Bytef *)bytes.data, bytes.size);
-}
-
-uint32_t dsc_crc_in_file(uint32_t crc, int64_t bytes_after) { return (uint32_t)crc32_combine(crc, 0, bytes_after); }
 
 /* Parts, reads and the buffer are aligned to pages, as O_DIRECT needs. Gives 0 or an errno. */
 static int sum_range(int file, int64_t at, int64_t end, char *buffer, uint32_t *crc) {

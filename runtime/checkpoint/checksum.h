@@ -1,13 +1,9 @@
-/* A file's CRC-32, as zlib gives it, put together from parts that different ranks hold. */
+/* A file's CRC-32, put together from parts that different ranks hold. */
 #ifndef DSC_RUNTIME_CHECKPOINT_CHECKSUM_H
 #define DSC_RUNTIME_CHECKPOINT_CHECKSUM_H
 
-#include "ir/support/file.h"
+#include "runtime/checkpoint/crc.h"
 #include "runtime/comm/world.h"
-
-uint32_t dsc_crc(uint32_t so_far, dsc_bytes bytes); /* start from 0 */
-/* What a part with this CRC adds to its file's. That is the XOR of all parts', in any order. */
-uint32_t dsc_crc_in_file(uint32_t crc, int64_t bytes_after);
 
 /* Reads this rank's part of a file from the file system, past the host's cache, and gives what it adds to the file's
  * CRC. Fails unless the file has `size` bytes. It waits for no other rank. */

@@ -7,6 +7,7 @@
 #define DSC_RUNTIME_CHECKPOINT_KEEPER_H
 
 #include "runtime/checkpoint/manifest.h"
+#include "runtime/executor.h"
 
 typedef struct dsc_keeper dsc_keeper;
 

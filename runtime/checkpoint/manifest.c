@@ -1,8 +1,7 @@
 #include "runtime/checkpoint/manifest.h"
 
-#include "runtime/checkpoint/checksum.h"
+#include "runtime/checkpoint/crc.h"
 #include "runtime/checkpoint/json.h"
-#include "runtime/checkpoint/store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,8 @@
 #ifndef DSC_RUNTIME_CHECKPOINT_MANIFEST_H
 #define DSC_RUNTIME_CHECKPOINT_MANIFEST_H
 
-#include "runtime/checkpoint/run.h"
+#include "runtime/checkpoint/folder.h"
+#include "runtime/checkpoint/run_options.h"
 
 #define DSC_MANIFEST_FILE "manifest.json"
 

@@ -2,6 +2,7 @@
 
 #include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/json.h"
+#include "runtime/logs/logs.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -14,8 +14,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define MARKER "run.json"
-
 static const dsc_stored_format format = {"dsc-run", 1};
 
 struct dsc_run {
@@ -33,18 +31,8 @@ struct dsc_run {
     int64_t saving_step; /* of the last save that was started */
 };
 
-static bool holds(const char *folder, const char *name) {
-    char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX && dsc_exists(path);
-}
-
-bool dsc_is_run_folder(const char *path) {
-    dsc_refresh_lookups(path); /* another host may just have made it */
-    return holds(path, MARKER);
-}
-
 bool dsc_is_file_of_run(const char *folder, const char *name) {
-    static const char *const own[] = {MARKER,         DSC_RUN_SPEC,    DSC_TOKENIZER_FILE, DSC_METRICS_FILE,
+    static const char *const own[] = {DSC_RUN_MARKER, DSC_RUN_SPEC,    DSC_TOKENIZER_FILE, DSC_METRICS_FILE,
                                       DSC_LOADS_FILE, DSC_CHECKPOINTS, DSC_MANIFEST_FILE,  DSC_ROLLBACKS_FILE};
     const bool is_checkpoint = dsc_is_checkpoint(folder);
     for (dsc_state_file file = 0; is_checkpoint && file < DSC_STATE_FILE_COUNT; file++)
@@ -65,11 +53,11 @@ static dsc_status check_folder(const dsc_run *run, dsc_error *err) {
         json_decref(marker);
         return DSC_OK;
     }
-    if (run->options.tokenizer_text.size && holds(folder, DSC_TOKENIZER_FILE))
+    if (run->options.tokenizer_text.size && dsc_folder_holds(folder, DSC_TOKENIZER_FILE))
         return dsc_reject(err, DSC_IN_FILE(folder),
                           "not a run folder, yet it holds " DSC_TOKENIZER_FILE "; give -o another folder");
     for (size_t i = 0; i < DSC_COUNT(taken); i++)
-        if (holds(folder, taken[i]))
+        if (dsc_folder_holds(folder, taken[i]))
             return dsc_reject(err, DSC_IN_FILE(folder), "not a run folder, yet it holds %s; give -o another folder",
                               taken[i]);
     return DSC_OK;
@@ -137,7 +125,7 @@ dsc_status dsc_run_open(dsc_arena *arena, const dsc_run_options *options, dsc_ru
     *opened = (dsc_run){
         .arena = arena,
         .options = *options,
-        .marker_path = dsc_arena_printf(arena, "%s/" MARKER, options->folder),
+        .marker_path = dsc_arena_printf(arena, "%s/" DSC_RUN_MARKER, options->folder),
         .lock_path = dsc_arena_printf(arena, "%s/.lock", options->folder),
         .spec_path = dsc_arena_printf(arena, "%s/" DSC_RUN_SPEC, options->folder),
         .lock = -1,

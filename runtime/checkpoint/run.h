@@ -2,56 +2,10 @@
 #ifndef DSC_RUNTIME_CHECKPOINT_RUN_H
 #define DSC_RUNTIME_CHECKPOINT_RUN_H
 
-#include "runtime/bundle.h"
-#include "runtime/checkpoint/health.h"
-#include "runtime/data/data.h"
+#include "runtime/checkpoint/folder.h"
+#include "runtime/checkpoint/run_options.h"
 #include "runtime/executor.h"
 #include "runtime/logs/logs.h"
-
-#define DSC_RUN_SPEC "spec.yaml" /* in a run folder, and in each of its checkpoints */
-
-typedef struct {
-    const char *name, *value;
-    bool is_default; /* so a checkpoint from before the setting existed agrees with it */
-} dsc_setting;
-
-/* A checkpoint to go on from, in place of the run's newest. The run records that, and does it once. */
-typedef struct {
-    const char *name;       /* as the command has it; NULL for none */
-    const char *checkpoint; /* NULL if the name gives none now, so that only a repeated command can succeed */
-    int64_t skip_batches, skip_sequences; /* the data to pass over: as the command has it, and in sequences */
-} dsc_named_start;
-
-/* What these point to must outlive the run. */
-typedef struct {
-    const char *folder;
-    dsc_bytes spec_text;
-    /* What must not change when the run resumes. Leave out the layout, the steps and how often it saves. */
-    const dsc_setting *settings;
-    size_t setting_count;
-    int64_t steps; /* the total, which may grow */
-    const dsc_data *data;
-    bool accept_changes; /* --resume */
-    bool is_follower;    /* a rank but 0, which opens the run after that one and writes only its share of checkpoints */
-    int64_t keep_checkpoints;         /* 0 keeps all */
-    double average_decay;             /* 0 keeps no moving average */
-    bool saves_in_background;         /* which takes host memory for a copy of the state */
-    dsc_bytes tokenizer_text;         /* kept as DSC_TOKENIZER_FILE beside each spec, unless it is empty */
-    const dsc_named_text *companions; /* other files that each checkpoint keeps, for an export */
-    size_t companion_count;
-    int64_t keep_every; /* a checkpoint of a multiple of this step is never removed; 0 for none */
-    dsc_named_start from;
-} dsc_run_options;
-
-typedef struct {
-    int64_t step;              /* how many are done */
-    int64_t sequences;         /* how many they read */
-    int64_t skipped_sequences; /* that rollbacks passed over; with `sequences`, the index of the next one */
-    int64_t skipped_updates;   /* which Adam does not count */
-    dsc_health health;
-} dsc_position;
-
-#define DSC_MAX_SKIPPED_SEQUENCES (INT64_MAX / 4)
 
 typedef struct dsc_run dsc_run;
 
@@ -85,10 +39,7 @@ dsc_status dsc_run_finish_save(dsc_run *run, dsc_error *err); /* if one was star
 /* Waits for the run's threads, and for no other rank. Call it before destroying the executor, even after a failure. */
 void dsc_run_end(dsc_run *run);
 
-bool dsc_is_run_folder(const char *path);
 /* Whether the folder is a run or a checkpoint, and the name one that those keep for themselves. */
 bool dsc_is_file_of_run(const char *folder, const char *name);
-/* Bad input if the run has saved none. */
-dsc_status dsc_newest_checkpoint(dsc_arena *arena, const char *run_folder, const char **checkpoint, dsc_error *err);
 
 #endif

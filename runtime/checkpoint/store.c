@@ -1,9 +1,9 @@
 #include "runtime/checkpoint/store.h"
 
 #include "ir/support/numbers.h"
+#include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/json.h"
 #include "runtime/checkpoint/manifest.h"
-#include "runtime/checkpoint/run.h"
 
 #include <string.h>
 

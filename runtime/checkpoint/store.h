@@ -3,10 +3,9 @@
 #define DSC_RUNTIME_CHECKPOINT_STORE_H
 
 #include "ir/support/table.h"
+#include "runtime/checkpoint/folder.h"
 #include "runtime/checkpoint/safetensors.h"
 
-#define DSC_MODEL_FILE "model.safetensors"
-#define DSC_MODEL_INDEX "model.safetensors.index.json"
 #define DSC_SCALE_SUFFIX "_scale_inv"
 
 /* It points into itself, so it must not move. */

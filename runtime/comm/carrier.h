@@ -2,7 +2,7 @@
 #ifndef DSC_RUNTIME_COMM_CARRIER_H
 #define DSC_RUNTIME_COMM_CARRIER_H
 
-#include "runtime/comm/transport.h"
+#include "runtime/comm/transfer.h"
 #include "runtime/comm/watch.h"
 
 /* A stream with this many unfinished transfers makes the host wait, which every program allows. */

@@ -6,7 +6,7 @@
 #include "ir/support/numbers.h"
 #include "runtime/comm/deadline.h"
 #include "runtime/comm/nccl_communicators.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

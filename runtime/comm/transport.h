@@ -2,28 +2,7 @@
 #ifndef DSC_RUNTIME_COMM_TRANSPORT_H
 #define DSC_RUNTIME_COMM_TRANSPORT_H
 
-#include "runtime/comm/world.h"
-#include "runtime/trace.h"
-
-/* A GPU's driver blocks the host, with no timeout, once about a thousand launches are queued. */
-enum { DSC_LAUNCHES_BETWEEN_FENCES = 96 };
-
-typedef struct dsc_transport dsc_transport;
-
-typedef struct {
-    const dsc_instruction *instruction;
-    dsc_address to, from; /* operands 0 and 1 */
-    /* For an exchange or a return: where each member's rows start, and the last one's end, on either side. */
-    const int32_t *to_rows, *from_rows;
-} dsc_transfer;
-
-typedef struct {
-    dsc_world *world;
-    dsc_device *device;
-    const dsc_image *image;
-    int64_t comm_sms;
-    dsc_trace *trace; /* or NULL */
-} dsc_transport_options;
+#include "runtime/comm/transfer.h"
 
 /* All ranks call this. It connects every group that any rank's program uses, and gives NULL if there is none. */
 dsc_status dsc_transport_open(dsc_arena *arena, const dsc_transport_options *options, dsc_transport **transport,

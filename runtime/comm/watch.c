@@ -102,7 +102,7 @@ static void call_the_roll(dsc_world *world) {
     dsc_announce(world, verdict);
 }
 
-void dsc_world_linger(dsc_world *world) {
+void dsc_linger(dsc_world *world) {
     /* Only now, with the error printed, because an abort can hang on a GPU that has stopped. */
     if (world && world->end_communicators) {
         world->end_communicators(false);

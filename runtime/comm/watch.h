@@ -2,10 +2,12 @@
 #ifndef DSC_RUNTIME_COMM_WATCH_H
 #define DSC_RUNTIME_COMM_WATCH_H
 
-#include "runtime/comm/world.h"
+#include "ir/support/error.h"
 
 #include <mpi.h>
 #include <stdbool.h>
+
+typedef struct dsc_world dsc_world;
 
 enum { DSC_NO_RANK = -1 };
 
@@ -67,5 +69,7 @@ dsc_status dsc_watch(dsc_world *world, const char *operation, dsc_error *err);
 
 /* Tells every rank, unless there is a verdict already. */
 void dsc_announce(dsc_world *world, dsc_verdict verdict);
+/* Ends the communicators. If this rank has abandoned the others, gives them time to hear why. Accepts NULL. */
+void dsc_linger(dsc_world *world);
 
 #endif

@@ -262,3 +262,5 @@ dsc_status dsc_world_leave(dsc_world *world, dsc_status status, dsc_error *err) 
 }
 
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
+
+void dsc_world_linger(dsc_world *world) { dsc_linger(world); }

@@ -48,14 +48,6 @@ typedef struct {
     dsc_progress progress;
 } reader;
 
-dsc_loc dsc_loc_after(dsc_loc loc, dsc_bytes text) {
-    const char *at = text.data, *end = text.data + text.size;
-    for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1)
-        loc = (dsc_loc){loc.file, loc.line + 1, 1};
-    loc.column += (uint32_t)(end - at);
-    return loc;
-}
-
 static dsc_data_format format_of(const reader *r, size_t file) { return r->files->items[file].format; }
 
 /* `rest` is what follows the text in its file. */
@@ -255,4 +247,8 @@ dsc_status dsc_tokenize_files(const dsc_data_files *files, const dsc_block_optio
     for (int i = 0; r.slots && i < BLOCKS_A_THREAD * r.threads; i++) dsc_arena_release(&r.slots[i].arena);
     dsc_arena_release(&r.arena);
     return status;
+}
+
+bool dsc_texts_need_ends(const dsc_data_files *files, const dsc_tokenizer *tokenizer) {
+    return files->count > 1 && tokenizer != &dsc_byte_tokenizer;
 }

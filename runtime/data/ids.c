@@ -1,6 +1,6 @@
 /* Token ids in decimal: each line that is not blank is one sequence. */
 #include "ir/support/numbers.h"
-#include "runtime/data/blocks.h"
+#include "runtime/data/parsers.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #define DSC_RUNTIME_DATA_SHARD_H
 
 #include "ir/support/file.h"
-#include "runtime/data/files.h"
+#include "runtime/data/format.h"
 #include "runtime/data/stamp.h"
 
 typedef struct {

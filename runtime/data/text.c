@@ -1,16 +1,12 @@
 /* Documents: a text file is one, and so is each record of a JSONL file. */
-#include "runtime/data/blocks.h"
 #include "runtime/data/json_line.h"
+#include "runtime/data/parsers.h"
 #include "runtime/tokenizer/utf8.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool dsc_texts_need_ends(const dsc_data_files *files, const dsc_tokenizer *tokenizer) {
-    return files->count > 1 && tokenizer != &dsc_byte_tokenizer;
-}
 
 dsc_status dsc_choose_eos(const dsc_tokenizer *tokenizer, const char *name, int64_t vocab, int32_t *eos,
                           dsc_error *err) {
@@ -64,6 +60,14 @@ dsc_status dsc_parse_text(dsc_block *block, dsc_error *err) {
                           (unsigned char)text.data[valid]);
     DSC_TRY(dsc_encode(block->encoder, text, block->arena, &block->tokens, err));
     return block->is_last && text.size && options->ends_texts ? end_document(block, err) : DSC_OK;
+}
+
+dsc_loc dsc_loc_after(dsc_loc loc, dsc_bytes text) {
+    const char *at = text.data, *end = text.data + text.size;
+    for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1)
+        loc = (dsc_loc){loc.file, loc.line + 1, 1};
+    loc.column += (uint32_t)(end - at);
+    return loc;
 }
 
 const char *dsc_text_key(const dsc_block_options *options) { return options->text_key ? options->text_key : "text"; }

@@ -1,5 +1,5 @@
 /* An NVIDIA GPU, through the driver API: its memory and its compute stream. */
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 
 #include "ir/support/library.h"
 #include "ir/support/numbers.h"
@@ -12,18 +12,6 @@
 #include <unistd.h>
 
 enum { OLDEST_MAJOR = 8, POLL_MICROSECONDS = 100 };
-
-dsc_status dsc_cuda_check(const dsc_cuda_device *gpu, dsc_cu_result result, dsc_error *err, const char *action, ...) {
-    if (result == DSC_CUDA_SUCCESS) return DSC_OK;
-    char doing[256];
-    va_list args;
-    va_start(args, action);
-    vsnprintf(doing, sizeof doing, action, args);
-    va_end(args);
-    const char *text = NULL;
-    gpu->driver.cuGetErrorString(result, &text);
-    return dsc_fail(err, "cannot %s: %s (CUDA error %u)", doing, text ? text : "unknown error", result);
-}
 
 static dsc_status cuda_allocate(dsc_device *device, int64_t bytes, dsc_address *address, dsc_error *err) {
     const dsc_cuda_device *gpu = dsc_as_cuda(device);

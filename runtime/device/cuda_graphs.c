@@ -1,5 +1,5 @@
 /* CUDA graphs, by stream capture: the calls that would have queued the work record it instead. */
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 
 /* The upload keeps the first replay from allocating, which could wait for a transfer in flight. */
 static dsc_cu_result instantiate(const dsc_cuda_device *gpu, dsc_cu_graph captured, dsc_device_graph **graph) {

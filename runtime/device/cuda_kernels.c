@@ -1,6 +1,6 @@
 /* Loads cubins, fills in their calls' arguments once, and launches them. */
 #include "ir/support/numbers.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Writes from the host. Each is copied to pinned memory and queued from there, so the caller has its buffer back at
  * once, and the host waits for the GPU only when it is a whole ring ahead. */
 #include "ir/support/numbers.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 
 #include <string.h>
 

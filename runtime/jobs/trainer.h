@@ -2,9 +2,10 @@
 #ifndef DSC_RUNTIME_JOBS_TRAINER_H
 #define DSC_RUNTIME_JOBS_TRAINER_H
 
+#include "runtime/checkpoint/run.h"
 #include "runtime/jobs/feeder.h"
 #include "runtime/jobs/loads.h"
-#include "runtime/jobs/train.h"
+#include "runtime/jobs/train_options.h"
 
 typedef struct {
     dsc_executor *executor;

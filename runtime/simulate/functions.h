@@ -2,7 +2,7 @@
 #ifndef DSC_RUNTIME_SIMULATE_FUNCTIONS_H
 #define DSC_RUNTIME_SIMULATE_FUNCTIONS_H
 
-#include "runtime/simulate/simulate.h"
+#include "runtime/simulate/scenario.h"
 
 bool dsc_joins_pipeline_ranks(const dsc_program *program, const dsc_instruction *transfer);
 double dsc_scenario_seconds(const dsc_scenario *scenario, const dsc_program *program,

@@ -1,6 +1,6 @@
 /* Runs handwritten programs as four ranks that it starts itself: comm_ranks SCENARIO cpu|cuda TIMEOUT [WORD...]. */
 #include "runtime/comm/launch.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 #include "runtime/executor.h"
 #include "runtime/jobs/stop.h"
 

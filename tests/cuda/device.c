@@ -1,7 +1,7 @@
 /* The CUDA device on the stand-in, with small hand-written kernels: what it passes to them, and what it reports. */
 #include "runtime/device/device.h"
 #include "codegen/codegen.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 #include "tests/stand_in/machine.h"
 #include "tests/support/test.h"
 

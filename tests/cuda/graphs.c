@@ -1,7 +1,7 @@
 /* Which instructions the executor replays as CUDA graphs, on the emulator. */
 #include "codegen/codegen.h"
 #include "runtime/comm/transport.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 #include "tests/support/programs.h"
 
 static const char source[] = "struct arguments { float *x; };\n"

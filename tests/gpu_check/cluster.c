@@ -2,7 +2,7 @@
  * `dsc train --trace`. Where two traces have the same kind of kernel, the later one counts. */
 #include "frontend/planner/plan/cluster.h"
 #include "frontend/planner/plan/profile.h"
-#include "runtime/device/cuda.h"
+#include "runtime/device/cuda_state.h"
 
 #include <inttypes.h>
 

@@ -2,6 +2,7 @@
  * on by a time that the test sets. */
 #include "codegen/autotune.h"
 #include "frontend/driver/self_check.h"
+#include "passes/list.h"
 #include "runtime/autotune.h"
 #include "tests/hopper/compare.h"
 

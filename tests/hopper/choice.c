@@ -2,6 +2,7 @@
 #include "codegen/cuda/hopper/tiles.h"
 #include "codegen/self_check.h"
 #include "frontend/driver/self_check.h"
+#include "passes/list.h"
 #include "tests/hopper/compare.h"
 
 static const dsc_target hopper = {DSC_TARGET_CUDA, "sm_90a", .wgmma = true};

@@ -2,6 +2,7 @@
 
 #include "codegen/codegen.h"
 #include "frontend/driver/self_check.h"
+#include "passes/list.h"
 
 #include <math.h>
 

@@ -2,6 +2,7 @@
 
 #include "codegen/codegen.h"
 #include "ir/support/hash.h"
+#include "passes/list.h"
 
 #include <math.h>
 #include <string.h>

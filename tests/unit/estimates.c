@@ -1,7 +1,8 @@
 /* The parts of a plan that have an exact answer of their own. */
 #include "frontend/planner/plan/plan.h"
+#include "passes/list.h"
 #include "passes/memory/packing.h"
-#include "passes/partition/partition.h"
+#include "passes/partition/steps.h"
 #include "passes/recompute/min_cut.h"
 #include "tests/support/run.h"
 

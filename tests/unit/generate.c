@@ -4,6 +4,7 @@
 
 #include "frontend/planner/plan/plan.h"
 #include "frontend/spec/load.h"
+#include "passes/list.h"
 #include "runtime/checkpoint/copy.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/jobs/rows.h"

@@ -1,5 +1,5 @@
 /* IR that the parser or the verifier must refuse, at the place of the fault. */
-#include "passes/passes.h"
+#include "passes/list.h"
 #include "tests/support/test.h"
 
 #include <string.h>

@@ -2,6 +2,7 @@
 #include "frontend/driver/kernel_index.h"
 #include "codegen/codegen.h"
 #include "codegen/cuda/notices.h"
+#include "passes/list.h"
 #include "tests/support/models.h"
 
 #include <string.h>

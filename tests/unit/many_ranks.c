@@ -1,5 +1,6 @@
 /* What the passes promise about programs for many ranks, checked without running them. */
 #include "frontend/spec/load.h"
+#include "passes/list.h"
 #include "tests/support/models.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 /* What the passes together promise about a whole model. */
 #include "codegen/codegen.h"
+#include "passes/list.h"
 #include "tests/support/models.h"
 
 /* Widths on both sides of a block of 128. */

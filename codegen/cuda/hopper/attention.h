@@ -2,7 +2,7 @@
 #ifndef DSC_CODEGEN_CUDA_HOPPER_ATTENTION_H
 #define DSC_CODEGEN_CUDA_HOPPER_ATTENTION_H
 
-#include "codegen/cuda/fallback.h"
+#include "codegen/cuda/fallback_cause.h"
 #include "codegen/emit.h"
 
 dsc_fallback dsc_hopper_attention_fallback(const dsc_region *region);

@@ -2,7 +2,7 @@
 #ifndef DSC_CODEGEN_CUDA_HOPPER_GEMM_H
 #define DSC_CODEGEN_CUDA_HOPPER_GEMM_H
 
-#include "codegen/cuda/fallback.h"
+#include "codegen/cuda/fallback_cause.h"
 #include "codegen/cuda/hopper/tiles.h"
 #include "codegen/emit.h"
 

@@ -1,74 +1,19 @@
 /* Reads a command's words into operands, flags and overrides of the spec. */
 #include "frontend/cli/common/cli.h"
-#include "frontend/spec/layout.h"
 #include "frontend/spec/print.h"
 #include "frontend/spec/unsupported.h"
 
 #include <string.h>
-
-const dsc_flag_syntax dsc_flags[DSC_FLAG_COUNT] = {
-    [DSC_FLAG_DATA] = {"--data", "FILE..."},
-    [DSC_FLAG_VAL_DATA] = {"--val-data", "FILE..."},
-    [DSC_FLAG_CHOICES] = {"--choices", "[FILE]"},
-    [DSC_FLAG_EXACT_MATCH] = {"--exact-match", "[FILE]"},
-    [DSC_FLAG_OUT] = {"--out", "PATH"},
-    [DSC_FLAG_REWARD_COMMAND] = {"--reward-command", "COMMAND"},
-    [DSC_FLAG_REJECTION_SAMPLE] = {"--rejection-sample", NULL},
-    [DSC_FLAG_LEAST_REWARD] = {"--min-reward", "X"},
-    [DSC_FLAG_INIT_FROM] = {"--init-from", "DIR"},
-    [DSC_FLAG_RANDOM_WEIGHTS] = {"--random-weights", NULL},
-    [DSC_FLAG_AVERAGE] = {"--average", NULL},
-    [DSC_FLAG_RESUME] = {"--resume", NULL},
-    [DSC_FLAG_SKIP_BATCHES] = {"--skip-batches", "N"},
-    [DSC_FLAG_NO_CHECKPOINT] = {"--no-checkpoint", NULL},
-    [DSC_FLAG_STORAGE] = {"--precision", "bf16|fp8|fp32"},
-    [DSC_FLAG_SHARD_SIZE] = {"--shard-size", "SIZE"},
-    [DSC_FLAG_TOKENIZER] = {"--tokenizer", "FILE"},
-    [DSC_FLAG_PROMPT] = {"--prompt", "TEXT"},
-    [DSC_FLAG_PROMPT_IDS] = {"--prompt-ids", "\"1 2 3\""},
-    [DSC_FLAG_PROMPTS] = {"--prompts", "FILE"},
-    [DSC_FLAG_SPECULATE] = {"--speculate", NULL},
-    [DSC_FLAG_NO_STOP] = {"--no-stop", NULL},
-    [DSC_FLAG_PLACEMENT] = {"--placement", "FILE"},
-    [DSC_FLAG_NO_GENERATE] = {"--no-generate", NULL},
-    [DSC_FLAG_JOB] = {"--job", "train|eval|logits|generate|speculate"},
-    [DSC_FLAG_AFTER] = {"--after", "PASS"},
-    [DSC_FLAG_RANK] = {"--rank", "R"},
-    [DSC_FLAG_PASSES] = {"--passes", "A,B"},
-    [DSC_FLAG_RUN] = {"--run", NULL},
-    [DSC_FLAG_REPEAT] = {"--repeat", "N"},
-    [DSC_FLAG_FORMAT] = {"--format", "text|dot|source|ptx|kernels"},
-    [DSC_FLAG_PLAN_FORMAT] = {"--format", "text|order"},
-    [DSC_FLAG_JSON] = {"--json", NULL},
-    [DSC_FLAG_REPORT] = {"--report", "FILE.html"},
-    [DSC_FLAG_EXPLAIN] = {"--explain", NULL},
-    [DSC_FLAG_COSTS] = {"--costs", "F,B,W,FB"},
-    [DSC_FLAG_IMBALANCE] = {"--imbalance", "X"},
-    [DSC_FLAG_FROM_PROFILE] = {"--from-profile", "FILE"},
-    [DSC_FLAG_LOADS] = {"--loads", "FILE"},
-    [DSC_FLAG_LAYER] = {"--layer", "L"},
-    [DSC_FLAG_REPLICAS] = {"--replicas", "R"},
-    [DSC_FLAG_GPUS] = {"--gpus", "N"},
-    [DSC_FLAG_NODES] = {"--nodes", "N"},
-    [DSC_FLAG_GROUPS] = {"--groups", "K"},
-    [DSC_FLAG_EXHAUSTIVE] = {"--exhaustive", NULL},
-    [DSC_FLAG_KEYS] = {"--keys", NULL},
-    [DSC_FLAG_HF_CONFIG] = {"--hf-config", NULL},
-    [DSC_FLAG_TOLERANCE] = {"--tolerance", "X"},
-    [DSC_FLAG_DUMP_TENSORS] = {"--dump-tensors", "FILE"},
-    [DSC_FLAG_REPLAY_ROUTING] = {"--replay-routing", "FILE"},
-    [DSC_FLAG_TRACE] = {"--trace", "FILE"},
-    [DSC_FLAG_PROFILE] = {"--profile", NULL},
-    [DSC_FLAG_DUMP_IR] = {"--dump-ir", "DIR"},
-    [DSC_FLAG_SET] = {"--set", "KEY=VALUE"},
-    [DSC_FLAG_HELP] = {"--help", NULL},
-};
 
 typedef struct {
     char **next, **end;
     const char *flag;
     const char *attached; /* what followed the flag's '=', or NULL */
 } words;
+
+void dsc_cli_suggest(const dsc_cli *cli, const dsc_suggestion *suggestion) {
+    if (suggestion->distance <= (strlen(suggestion->typed) + 1) / 3) dsc_suggestion_append(suggestion, cli->err);
+}
 
 static dsc_status add_usage(const dsc_cli *cli) {
     dsc_text usage = {.arena = cli->arena};
@@ -84,22 +29,6 @@ dsc_status dsc_cli_misuse(const dsc_cli *cli, const char *format, ...) {
     dsc_error_vset(cli->err, DSC_NOWHERE, format, args);
     va_end(args);
     return add_usage(cli);
-}
-
-bool dsc_cli_offers_flag(const dsc_cli *cli, dsc_flag flag) {
-    const bool compiles = flag == DSC_FLAG_DUMP_IR || flag == DSC_FLAG_REPLAY_ROUTING;
-    return flag == DSC_FLAG_HELP || (cli->command->flags[flag] && !(cli->compiled && compiles));
-}
-
-bool dsc_cli_is_fixed(const dsc_cli *cli, const dsc_key *key) {
-    if (!cli->compiled || !key) return false;
-    const dsc_layout layout = dsc_spec_layout(cli->compiled, true);
-    if (!strcmp(key->path, "train.global_batch")) return dsc_layout_stages(&layout) > 1; /* the order depends on it */
-    return (key->traits & DSC_KEY_COMPILED) || key->kind == DSC_KEY_SECTION;
-}
-
-bool dsc_cli_offers_key(const dsc_cli *cli, const dsc_key *key) {
-    return key->flag && (key->commands & cli->command->keys) && !dsc_cli_is_fixed(cli, key);
 }
 
 static dsc_status reject_fixed(const dsc_cli *cli, const char *flag, const dsc_key *key) {

@@ -1,6 +1,6 @@
 #include "frontend/cli/common/conversion.h"
 
-#include "frontend/spec/bind.h"
+#include "frontend/spec/scalar.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/data/blocks.h"
 

@@ -3,6 +3,7 @@
 #include "frontend/cli/common/ranks.h"
 #include "frontend/cli/common/tuning.h"
 #include "frontend/driver/payload.h"
+#include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/data/folder.h"
 #include "runtime/data/input.h"

@@ -1,3 +1,4 @@
+/* Finds the command, runs it, and ends the process's work. */
 #include "frontend/cli/common/cli.h"
 
 #include <errno.h>
@@ -5,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-void dsc_cli_suggest(const dsc_cli *cli, const dsc_suggestion *suggestion) {
-    if (suggestion->distance <= (strlen(suggestion->typed) + 1) / 3) dsc_suggestion_append(suggestion, cli->err);
-}
 
 static dsc_status find_command(dsc_cli *cli, const char *name) {
     dsc_suggestion suggestion = {.typed = name};

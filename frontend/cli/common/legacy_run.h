@@ -2,7 +2,8 @@
 #ifndef DSC_FRONTEND_CLI_COMMON_LEGACY_RUN_H
 #define DSC_FRONTEND_CLI_COMMON_LEGACY_RUN_H
 
-#include "frontend/cli/common/run.h"
+#include "frontend/cli/common/cli.h"
+#include "runtime/checkpoint/run_options.h"
 
 /* Suits the spec to the checkpoint that the run goes on from: `named`, or if that is NULL the newest in its folder.
  * Otherwise it adds the setting by which a later start knows that the run is not such a one. */

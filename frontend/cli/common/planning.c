@@ -1,6 +1,6 @@
 #include "frontend/cli/common/planning.h"
 
-#include "frontend/spec/bind.h"
+#include "frontend/spec/scalar.h"
 
 #include <inttypes.h>
 

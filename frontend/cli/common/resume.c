@@ -3,6 +3,7 @@
 #include "frontend/cli/common/ranks.h"
 #include "frontend/model/scalars.h"
 #include "ir/support/numbers.h"
+#include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/rollbacks.h"
 #include "runtime/checkpoint/start.h"

@@ -7,6 +7,7 @@
 #include "frontend/model/scalars.h"
 #include "frontend/spec/data_paths.h"
 #include "frontend/spec/print.h"
+#include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/start.h"
 

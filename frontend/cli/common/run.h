@@ -9,8 +9,6 @@
 #define DSC_RESUME_HELP "Go on from the step of a checkpoint that is SPEC, or although settings or data have changed"
 #define DSC_SKIP_BATCHES_HELP "When going on from a checkpoint that is SPEC, pass over so many steps' data"
 
-typedef DSC_LIST(dsc_setting) dsc_settings;
-
 /* A run that has a checkpoint goes on from that, whatever it started from, unless --resume names another. */
 dsc_status dsc_cli_find_start(dsc_cli *cli, const char **weights);
 /* For cli->data_set and the first weights. `list` has what must not change besides the spec's keys. */

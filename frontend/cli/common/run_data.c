@@ -1,6 +1,7 @@
 #include "frontend/cli/common/run_data.h"
 
 #include "frontend/cli/common/data.h"
+#include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/data/files.h"
 #include "runtime/data/input.h"

@@ -1,6 +1,6 @@
 #include "frontend/planner/plan/cluster.h"
 
-#include "frontend/spec/bind.h"
+#include "frontend/spec/scalar.h"
 #include "ir/program/image.h"
 #include "ir/support/embedded.h"
 

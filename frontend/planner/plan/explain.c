@@ -1,6 +1,7 @@
 /* plan --explain: what the passes decided, read from the program that they left. */
 #include "frontend/planner/plan/summary.h"
 #include "frontend/spec/keys.h"
+#include "passes/list.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 #include "frontend/planner/plan/plan.h"
 
 #include "frontend/spec/layout.h"
+#include "passes/list.h"
 
 #include <inttypes.h>
 #include <string.h>

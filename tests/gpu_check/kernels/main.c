@@ -1,6 +1,7 @@
 /* check_kernels: dsc's train, eval and generate, run on the CPU with each kernel checked on the GPU. */
 #include "frontend/cli/common/compiler.h"
 #include "ir/support/embedded.h"
+#include "passes/list.h"
 #include "tests/gpu_check/kernels/shadow.h"
 #include "tests/gpu_check/kernels/worker.h"
 

@@ -1,4 +1,4 @@
-#include "passes/passes.h"
+#include "passes/list.h"
 
 #include "ir/support/suggest.h"
 

@@ -1,6 +1,6 @@
 /* The three rewrites of the partition pass, in the order in which they run. */
-#ifndef DSC_PASSES_PARTITION_PARTITION_H
-#define DSC_PASSES_PARTITION_PARTITION_H
+#ifndef DSC_PASSES_PARTITION_STEPS_H
+#define DSC_PASSES_PARTITION_STEPS_H
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"

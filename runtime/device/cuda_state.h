@@ -1,6 +1,6 @@
 /* What the files of the CUDA device share. A device is used from the thread that opened it. */
-#ifndef DSC_RUNTIME_DEVICE_CUDA_H
-#define DSC_RUNTIME_DEVICE_CUDA_H
+#ifndef DSC_RUNTIME_DEVICE_CUDA_STATE_H
+#define DSC_RUNTIME_DEVICE_CUDA_STATE_H
 
 #include "runtime/device/cuda_api.h"
 #include "runtime/device/device.h"
