@@ -1,49 +1,54 @@
 #include "runtime/trace_format.h"
 
-#include <inttypes.h>
+#include "runtime/json.h"
 
-static void add_escaped(dsc_text *out, const char *words) {
-    for (const unsigned char *c = (const unsigned char *)words; *c; c++)
-        if (*c == '"' || *c == '\\' || *c < ' ')
-            dsc_text_printf(out, "\\u%04x", *c);
-        else
-            dsc_text_append(out, (const char *)c, 1);
-}
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
 
 void dsc_trace_print_rank(int64_t rank, const char *remark, dsc_text *out) {
-    dsc_text_printf(out,
-                    "%s{\"name\": \"process_name\", \"ph\": \"M\", \"pid\": %" PRId64
-                    ", \"args\": {\"name\": \"rank %" PRId64 "%s\"}}",
-                    rank ? ",\n" : "", rank, rank, remark);
-    for (dsc_stream stream = 0; stream < DSC_STREAM_COUNT; stream++)
-        dsc_text_printf(out,
-                        ",\n{\"name\": \"thread_name\", \"ph\": \"M\", \"pid\": %" PRId64
-                        ", \"tid\": %d, \"args\": {\"name\": \"%s\"}}",
-                        rank, stream, dsc_stream_name(stream));
+    if (rank) dsc_text_add(out, ",\n");
+    dsc_json_print(json_pack("{s:s, s:s, s:I, s:{s:o}}", "name", "process_name", "ph", "M", "pid", (json_int_t)rank,
+                             "args", "name", json_sprintf("rank %" PRId64 "%s", rank, remark)),
+                   out);
+    for (dsc_stream stream = 0; stream < DSC_STREAM_COUNT; stream++) {
+        dsc_text_add(out, ",\n");
+        dsc_json_print(json_pack("{s:s, s:s, s:I, s:i, s:{s:s}}", "name", "thread_name", "ph", "M", "pid",
+                                 (json_int_t)rank, "tid", (int)stream, "args", "name", dsc_stream_name(stream)),
+                       out);
+    }
 }
 
-static void add_work(const dsc_kernel_work *kernel, dsc_text *out) {
+static json_t *work_json(const dsc_kernel_work *kernel) {
     const dsc_work *work = &kernel->work;
-    dsc_text_printf(out,
-                    ", \"args\": {\"id\": \"%016" PRIx64
-                    "\", \"kind\": \"%s\", \"precision\": \"%s\", \"flops\": %.0f, \"bytes\": %.0f}",
-                    kernel->signature, dsc_work_kind_name(work->kind), dsc_precision_name(work->precision), work->flops,
-                    work->bytes);
+    return json_pack("{s:o, s:s, s:s, s:o, s:o}", "id", json_sprintf("%016" PRIx64, kernel->signature), "kind",
+                     dsc_work_kind_name(work->kind), "precision", dsc_precision_name(work->precision), "flops",
+                     dsc_json_number(rint(work->flops), DBL_DECIMAL_DIG), "bytes",
+                     dsc_json_number(rint(work->bytes), DBL_DECIMAL_DIG));
 }
+
+static json_t *name_json(const dsc_trace_event *event) {
+    json_t *name = dsc_json_string(event->name);
+    if (!name || !event->scope) return name;
+    json_t *scope = dsc_json_string(event->scope);
+    json_t *both = scope ? json_sprintf("%s %s", json_string_value(name), json_string_value(scope)) : NULL;
+    json_decref(name);
+    json_decref(scope);
+    return both;
+}
+
+/* To the nanosecond. */
+static json_t *microseconds(double seconds) { return dsc_json_number(rint(seconds * 1e9) / 1e3, DBL_DIG); }
 
 void dsc_trace_print_event(const dsc_trace_event *event, int64_t rank, double start, double seconds, dsc_text *out) {
-    dsc_text_add(out, ",\n{\"name\": \"");
-    add_escaped(out, event->name);
-    if (event->scope) {
-        dsc_text_add(out, " ");
-        add_escaped(out, event->scope);
-    }
-    dsc_text_printf(
-        out, "\", \"cat\": \"%s\", \"ph\": \"X\", \"pid\": %" PRId64 ", \"tid\": %d, \"ts\": %.3f, \"dur\": %.3f",
-        event->category, rank, event->stream, start * 1e6, seconds * 1e6);
+    json_t *json = json_pack("{s:o, s:s, s:s, s:I, s:i, s:o, s:o}", "name", name_json(event), "cat", event->category,
+                             "ph", "X", "pid", (json_int_t)rank, "tid", (int)event->stream, "ts", microseconds(start),
+                             "dur", microseconds(seconds));
     if (event->micro_batches)
-        dsc_text_printf(out, ", \"args\": {\"a\": %" PRId64 ", \"b\": %" PRId64 "}", event->micro_batches[0],
-                        event->micro_batches[1]);
-    if (event->work) add_work(event->work, out);
-    dsc_text_add(out, "}");
+        dsc_json_set(&json, "args",
+                     json_pack("{s:I, s:I}", "a", (json_int_t)event->micro_batches[0], "b",
+                               (json_int_t)event->micro_batches[1]));
+    if (event->work) dsc_json_set(&json, "args", work_json(event->work));
+    dsc_text_add(out, ",\n");
+    dsc_json_print(json, out);
 }

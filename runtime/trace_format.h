@@ -6,6 +6,7 @@
 #include "ir/program/program.h"
 #include "ir/work.h"
 
+/* Events are printed one at a time between these, because a tree of them all would take many times the memory. */
 #define DSC_TRACE_OPENING "{\"traceEvents\": [\n"
 #define DSC_TRACE_CLOSING "\n]}\n"
 

@@ -5,50 +5,20 @@
 #include "frontend/spec/print.h"
 #include "ir/support/embedded.h"
 #include "runtime/checkpoint/checksum.h"
-#include "runtime/checkpoint/store.h"
+#include "runtime/checkpoint/join.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum { HELD_WEIGHTS_MIB = 256 };
 
 extern const dsc_embedded_file dsc_runner[];
 
-static void add_header_entry(const dsc_stored *tensor, size_t offset, dsc_text *header) {
-    dsc_text_add(header, header->length ? "," : "{");
-    dsc_text_quoted(header, tensor->name);
-    dsc_text_printf(header, ":{\"dtype\":\"%s\",\"shape\":[", tensor->dtype);
-    for (int i = 0; i < tensor->shape.rank; i++)
-        dsc_text_printf(header, "%s%" PRId64, i ? "," : "", tensor->shape.dims[i]);
-    dsc_text_printf(header, "],\"data_offsets\":[%zu,%zu]}", offset, offset + tensor->bytes.size);
-}
-
-/* Joins the tensors, as they are stored, into one safetensors file; or gives nothing if they are too large. */
-static dsc_status join_shards(const dsc_cli *cli, const dsc_store *store, dsc_bytes *file) {
-    dsc_text header = {.arena = cli->arena};
-    size_t size = 0;
-    for (size_t i = 0; i < store->tensors.count; i++) {
-        add_header_entry(store->tensors.items[i], size, &header);
-        size += store->tensors.items[i]->bytes.size;
-    }
-    *file = (dsc_bytes){"", 0};
-    if (size > (size_t)HELD_WEIGHTS_MIB << 20) return DSC_OK;
-    dsc_text_printf(&header, "}%*s", (int)(7 - header.length % 8), "");
-    const uint64_t header_size = header.length;
-    char *end = DSC_NEW(cli->arena, char, sizeof header_size + header.length + size);
-    if (!end || header.failed) return dsc_no_memory(cli->err);
-    *file = (dsc_bytes){end, sizeof header_size + header.length + size};
-    end = mempcpy(mempcpy(end, &header_size, sizeof header_size), header.data, header.length);
-    for (size_t i = 0; i < store->tensors.count; i++)
-        end = mempcpy(end, store->tensors.items[i]->bytes.data, store->tensors.items[i]->bytes.size);
-    return DSC_OK;
-}
-
 static dsc_status add_weights(const dsc_cli *cli, const char *path, dsc_bundle *bundle) {
     dsc_store store;
     dsc_named_text weights = {.name = DSC_PAYLOAD_WEIGHTS};
     dsc_status status = dsc_store_open(&store, path, cli->err);
-    if (status == DSC_OK) status = join_shards(cli, &store, &weights.text);
+    if (status == DSC_OK)
+        status = dsc_join_tensors(cli->arena, &store, (size_t)HELD_WEIGHTS_MIB << 20, &weights.text, cli->err);
     if (status == DSC_OK && weights.text.size) status = dsc_verify_checksum(store.path, NULL, cli->err);
     dsc_store_close(&store);
     DSC_TRY(status);

@@ -5,6 +5,7 @@
 #include "frontend/cli/common/unused.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/jobs/choices.h"
+#include "runtime/json.h"
 
 #include <inttypes.h>
 
@@ -19,7 +20,8 @@ static dsc_status score_choices(const dsc_cli *cli, dsc_executor *executor, cons
     double *likelihoods;
     DSC_TRY(dsc_score_choices(cli->arena, executor, questions, cli->data_set, dsc_cli_messages(cli), &likelihoods,
                               cli->err));
-    if (!dsc_world_rank(cli->world)) dsc_print_choices(questions, likelihoods, cli->flags[DSC_FLAG_JSON], stdout);
+    if (!dsc_world_rank(cli->world))
+        DSC_TRY(dsc_print_choices(questions, likelihoods, cli->flags[DSC_FLAG_JSON], stdout, cli->err));
     return DSC_OK;
 }
 
@@ -30,7 +32,7 @@ static dsc_status score(const dsc_cli *cli, dsc_executor *executor, const evalua
     const dsc_eval_options options = {cli->flags[DSC_FLAG_DUMP_TENSORS], .messages = dsc_cli_messages(cli)};
     dsc_eval_result result;
     DSC_TRY(dsc_eval(executor, cli->data_set, &options, &result, cli->err));
-    if (!dsc_world_rank(cli->world)) dsc_eval_print(&result, cli->flags[DSC_FLAG_JSON], stdout);
+    if (!dsc_world_rank(cli->world)) DSC_TRY(dsc_eval_print(&result, cli->flags[DSC_FLAG_JSON], stdout, cli->err));
     return DSC_OK;
 }
 
@@ -39,11 +41,13 @@ static dsc_status score_answers(const dsc_cli *cli, evaluation *e) {
     const dsc_exam_options options = {(uint64_t)cli->spec.train.seed, .messages = dsc_cli_messages(cli)};
     dsc_exam_result result;
     DSC_TRY(dsc_examine(&e->exam.examiner, &e->exam.problems, &options, &result, cli->err));
-    if (!dsc_world_rank(cli->world))
-        printf(cli->flags[DSC_FLAG_JSON] ? "{\"accuracy\": %.9g, \"questions\": %" PRId64 ", \"incomplete\": %" PRId64
-                                           "}\n"
-                                         : "accuracy    %.4f\nquestions   %" PRId64 "\nincomplete  %" PRId64 "\n",
-               result.reward, result.answers, result.incomplete);
+    if (dsc_world_rank(cli->world)) return DSC_OK;
+    if (cli->flags[DSC_FLAG_JSON])
+        return dsc_json_put_line(json_pack("{s:o, s:I, s:I}", "accuracy", dsc_json_float(result.reward), "questions",
+                                           (json_int_t)result.answers, "incomplete", (json_int_t)result.incomplete),
+                                 stdout, cli->err);
+    printf("accuracy    %.4f\nquestions   %" PRId64 "\nincomplete  %" PRId64 "\n", result.reward, result.answers,
+           result.incomplete);
     return DSC_OK;
 }
 

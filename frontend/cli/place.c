@@ -2,6 +2,7 @@
 
 #include "frontend/cli/common/session.h"
 #include "frontend/planner/place/loads.h"
+#include "runtime/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,13 +29,15 @@ static dsc_status keep_layer(const dsc_cli *cli, const char *wanted, dsc_loads *
 
 static void print_json(const dsc_placement_shape *shape, const dsc_placement *placement, const char *layer,
                        dsc_text *out) {
-    dsc_text_add(out, "{\"format\": \"dsc-placement\", \"version\": 1, ");
-    if (*layer) dsc_text_printf(out, "\"layer\": %s, ", layer);
-    dsc_text_printf(out, "\"policy\": \"%s\", \"max_over_mean\": %.9g, \"slot_to_expert\": ",
-                    dsc_is_hierarchical(shape) ? "hierarchical" : "global", placement->max_over_mean);
+    json_t *record = json_pack("{s:s, s:i}", "format", "dsc-placement", "version", 1), *experts = json_array();
+    if (*layer) dsc_json_set(&record, "layer", json_integer(strtoll(layer, NULL, 10)));
+    dsc_json_set(&record, "policy", json_string(dsc_is_hierarchical(shape) ? "hierarchical" : "global"));
+    dsc_json_set(&record, "max_over_mean", dsc_json_float(placement->max_over_mean));
     for (int64_t slot = 0; slot < shape->replicas; slot++)
-        dsc_text_printf(out, "%s%" PRId32, slot ? ", " : "[", placement->slot_to_expert[slot]);
-    dsc_text_add(out, "]}\n");
+        dsc_json_append(&experts, json_integer(placement->slot_to_expert[slot]));
+    dsc_json_set(&record, "slot_to_expert", experts);
+    dsc_json_print(record, out);
+    dsc_text_add(out, "\n");
 }
 
 static void print_table(const dsc_placement_shape *shape, const dsc_placement *placement, const char *layer,

@@ -1,6 +1,7 @@
 #include "frontend/cli/common/compiler.h"
 #include "frontend/cli/common/unused.h"
 #include "frontend/hf/config.h"
+#include "frontend/spec/json.h"
 #include "frontend/spec/print.h"
 
 #include <inttypes.h>
@@ -42,12 +43,11 @@ static dsc_status run_spec(dsc_cli *cli) {
     if (cli->flags[DSC_FLAG_HF_CONFIG]) return print_config(cli);
     DSC_TRY(dsc_count_parameters(&cli->spec, dsc_activations, &counts, cli->err));
     if (cli->flags[DSC_FLAG_JSON]) {
-        dsc_text_printf(&text,
-                        "{\"parameters\": %" PRId64 ", \"active_parameters\": %" PRId64 ", \"mtp_parameters\": %" PRId64
-                        ", \"spec\": ",
-                        counts.parameters, counts.active_parameters, counts.mtp_parameters);
-        dsc_spec_print_json(&cli->spec, &text);
-        dsc_text_add(&text, "}\n");
+        dsc_json_print_exactly(json_pack("{s:I, s:I, s:I, s:o}", "parameters", (json_int_t)counts.parameters,
+                                         "active_parameters", (json_int_t)counts.active_parameters, "mtp_parameters",
+                                         (json_int_t)counts.mtp_parameters, "spec", dsc_spec_json(&cli->spec)),
+                               0, &text);
+        dsc_text_add(&text, "\n");
     } else {
         dsc_spec_print(&cli->spec, &text);
         add_count("parameters", counts.parameters, &text);

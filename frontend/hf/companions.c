@@ -1,6 +1,6 @@
 #include "frontend/hf/companions.h"
 
-#include "runtime/checkpoint/json.h"
+#include "runtime/json.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 #include "frontend/spec/load.h"
 #include "frontend/spec/print.h"
 #include "ir/support/numbers.h"
+#include "runtime/json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -106,17 +107,12 @@ static json_t *storage_fields(dsc_storage storage) {
                      "weight_block_size", DSC_BLOCK, DSC_BLOCK);
 }
 
-/* With the fewest digits that keep every number. NULL when memory runs out. */
-static const char *dump(dsc_arena *arena, const json_t *config) {
-    const char *result = NULL;
-    for (int digits = 15; !result && digits <= 17; digits++) {
-        char *text = json_dumps(config, JSON_INDENT(2) | JSON_SORT_KEYS | JSON_REAL_PRECISION(digits));
-        json_t *again = json_loads(text, 0, NULL);
-        if (json_equal(config, again)) result = dsc_arena_printf(arena, "%s\n", text);
-        json_decref(again);
-        free(text);
-    }
-    return result;
+/* NULL when memory runs out. */
+static const char *dump(dsc_arena *arena, json_t *config) {
+    dsc_text text = {.arena = arena};
+    dsc_json_print_exactly(json_incref(config), JSON_INDENT(2) | JSON_SORT_KEYS, &text);
+    dsc_text_add(&text, "\n");
+    return text.failed ? NULL : text.data;
 }
 
 /* Compares the keys that start with `prefix`, in two of the structs that their offsets count from. */

@@ -5,8 +5,8 @@
 #include "frontend/hf/shards.h"
 #include "frontend/spec/data_paths.h"
 #include "frontend/spec/print.h"
-#include "runtime/checkpoint/json.h"
 #include "runtime/checkpoint/run.h"
+#include "runtime/json.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #include "frontend/hf/recode.h"
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/checksum.h"
-#include "runtime/checkpoint/json.h"
 #include "runtime/jobs/progress.h"
+#include "runtime/json.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -362,3 +362,8 @@ void dsc_key_describe(const dsc_key *key, dsc_text *out) {
     }
     if (key->piecewise_offset) dsc_text_add(out, ", or a list of points");
 }
+
+const dsc_piecewise *dsc_key_points(const dsc_key *key, const char *base) {
+    const dsc_piecewise *points = key->piecewise_offset ? (const dsc_piecewise *)(base + key->piecewise_offset) : NULL;
+    return points && points->count ? points : NULL;
+}

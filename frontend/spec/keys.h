@@ -65,5 +65,7 @@ const dsc_key *dsc_key_find(const char *path);
 bool dsc_key_applies(const dsc_key *key, const void *base);
 /* What the key takes, such as "an integer from 1 to 64". */
 void dsc_key_describe(const dsc_key *key, dsc_text *out);
+/* The points of a key that follows a schedule, or NULL. `base` is the struct that the key's offset counts from. */
+const dsc_piecewise *dsc_key_points(const dsc_key *key, const char *base);
 
 #endif

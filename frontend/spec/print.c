@@ -14,11 +14,10 @@ static void print_real(double value, dsc_text *out) {
     dsc_text_printf(out, "%.*s%s%s", (int)whole, text, text[whole] == 'e' ? ".0" : "", text + whole);
 }
 
-static void print_word(const char *word, bool json, dsc_text *out) {
+static void print_word(const char *word, dsc_text *out) {
     if (!word)
         dsc_text_add(out, "null");
-    else if (json || word[strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789_-./")] || *word == '-' ||
-             !strcmp(word, "null"))
+    else if (word[strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789_-./")] || *word == '-' || !strcmp(word, "null"))
         dsc_text_quoted(out, word);
     else
         dsc_text_add(out, word);
@@ -45,48 +44,40 @@ static void print_texts(const dsc_names *list, dsc_text *out) {
     dsc_text_add(out, list->count ? "]" : "null");
 }
 
-static void print_point(const dsc_point *point, bool json, dsc_text *out) {
-    const char *quote = json ? "\"" : "";
-    dsc_text_printf(out, "{%s%s%s: %" PRId64 ", %svalue%s: ", quote, point->by_tokens ? "tokens" : "step", quote,
-                    point->at, quote, quote);
+static void print_point(const dsc_point *point, dsc_text *out) {
+    dsc_text_printf(out, "{%s: %" PRId64 ", value: ", point->by_tokens ? "tokens" : "step", point->at);
     if (point->value == trunc(point->value) && point->value < 1e9)
         dsc_text_printf(out, "%.0f", point->value);
     else
         print_real(point->value, out);
-    if (point->ramp)
-        dsc_text_printf(out, ", %sramp%s: %s%s%s", quote, quote, quote, dsc_ramp_names[point->ramp], quote);
-    if (point->increment) dsc_text_printf(out, ", %sincrement%s: %" PRId64, quote, quote, point->increment);
+    if (point->ramp) dsc_text_printf(out, ", ramp: %s", dsc_ramp_names[point->ramp]);
+    if (point->increment) dsc_text_printf(out, ", increment: %" PRId64, point->increment);
     dsc_text_add(out, "}");
 }
 
-static void print_piecewise(const dsc_piecewise *points, bool json, dsc_text *out) {
+static void print_piecewise(const dsc_piecewise *points, dsc_text *out) {
     for (size_t i = 0; i < points->count; i++) {
         dsc_text_add(out, i ? ", " : "[");
-        print_point(&points->items[i], json, out);
+        print_point(&points->items[i], out);
     }
     dsc_text_add(out, "]");
 }
 
-static const dsc_piecewise *points_of(const dsc_key *key, const char *base) {
-    const dsc_piecewise *points = key->piecewise_offset ? (const dsc_piecewise *)(base + key->piecewise_offset) : NULL;
-    return points && points->count ? points : NULL;
-}
-
-static void print_leaf(const dsc_key *key, const char *base, bool json, dsc_text *out) {
+static void print_leaf(const dsc_key *key, const char *base, dsc_text *out) {
     const void *field = base + key->offset;
     if (key->auto_offset && *(const bool *)(base + key->auto_offset)) {
-        print_word("auto", json, out);
+        print_word("auto", out);
         return;
     }
-    if (points_of(key, base)) {
-        print_piecewise(points_of(key, base), json, out);
+    if (dsc_key_points(key, base)) {
+        print_piecewise(dsc_key_points(key, base), out);
         return;
     }
     switch (key->kind) {
     case DSC_KEY_REAL: print_real(*(const double *)field, out); break;
     case DSC_KEY_BOOL: dsc_text_add(out, *(const bool *)field ? "true" : "false"); break;
-    case DSC_KEY_CHOICE: print_word(key->choices[*(const int *)field], json, out); break;
-    case DSC_KEY_TEXT: print_word(*(const char *const *)field, json, out); break;
+    case DSC_KEY_CHOICE: print_word(key->choices[*(const int *)field], out); break;
+    case DSC_KEY_TEXT: print_word(*(const char *const *)field, out); break;
     case DSC_KEY_INTEGERS: print_integers(field, out); break;
     case DSC_KEY_REALS: print_reals(field, out); break;
     case DSC_KEY_TEXTS: print_texts(field, out); break;
@@ -98,12 +89,12 @@ static void print_leaf(const dsc_key *key, const char *base, bool json, dsc_text
     }
 }
 
-void dsc_spec_print_value(const dsc_key *key, const void *base, dsc_text *out) { print_leaf(key, base, false, out); }
+void dsc_spec_print_value(const dsc_key *key, const void *base, dsc_text *out) { print_leaf(key, base, out); }
 
 static bool needs_version_2(const dsc_key *key, const void *base, dsc_arena *arena) {
     if (!(key->traits & DSC_KEY_SINCE_2)) return false;
     dsc_text value = {.arena = arena};
-    print_leaf(key, base, false, &value);
+    print_leaf(key, base, &value);
     return value.failed || strcmp(dsc_text_string(&value), key->fallback) != 0;
 }
 
@@ -120,15 +111,15 @@ static void print_yaml(const dsc_key *parent, const void *base, int indent, dsc_
             const dsc_model_spec *model = &((const dsc_spec *)base)->model;
             dsc_text_add(out, "\n");
             for (size_t i = 0; i < model->layers.count; i++) print_yaml(key, &model->layers.items[i], indent + 4, out);
-        } else if (points_of(key, base)) {
-            for (size_t i = 0; i < points_of(key, base)->count; i++) {
+        } else if (dsc_key_points(key, base)) {
+            for (size_t i = 0; i < dsc_key_points(key, base)->count; i++) {
                 dsc_text_printf(out, "\n%*s", indent + 4, "- ");
-                print_point(&points_of(key, base)->items[i], false, out);
+                print_point(&dsc_key_points(key, base)->items[i], out);
             }
             dsc_text_add(out, "\n");
         } else {
             dsc_text_add(out, " ");
-            print_leaf(key, base, false, out);
+            print_leaf(key, base, out);
             dsc_text_add(out, "\n");
         }
     }
@@ -140,29 +131,6 @@ void dsc_spec_print(const dsc_spec *spec, dsc_text *out) {
         if (!strchr(key->path, '*') && needs_version_2(key, spec, out->arena)) printed.version = 2;
     print_yaml(NULL, &printed, 0, out);
 }
-
-static void print_json(const dsc_key *parent, const void *base, dsc_text *out) {
-    const char *separator = "{";
-    for (const dsc_key *key = NULL; (key = dsc_key_next_child(parent, key)); separator = ", ") {
-        if (!dsc_key_applies(key, base)) continue;
-        dsc_text_printf(out, "%s\"%s\": ", separator, dsc_key_name(key));
-        if (key->kind == DSC_KEY_SECTION) {
-            print_json(key, base, out);
-        } else if (key->kind == DSC_KEY_LAYERS) {
-            const dsc_model_spec *model = &((const dsc_spec *)base)->model;
-            for (size_t i = 0; i < model->layers.count; i++) {
-                dsc_text_add(out, i ? ", " : "[");
-                print_json(key, &model->layers.items[i], out);
-            }
-            dsc_text_add(out, "]");
-        } else {
-            print_leaf(key, base, true, out);
-        }
-    }
-    dsc_text_add(out, "}");
-}
-
-void dsc_spec_print_json(const dsc_spec *spec, dsc_text *out) { print_json(NULL, spec, out); }
 
 static void print_reference_row(const dsc_key *key, dsc_text *out) {
     const char *dot = strchr(key->path, '.');

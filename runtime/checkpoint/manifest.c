@@ -1,7 +1,7 @@
 #include "runtime/checkpoint/manifest.h"
 
 #include "runtime/checkpoint/crc.h"
-#include "runtime/checkpoint/json.h"
+#include "runtime/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

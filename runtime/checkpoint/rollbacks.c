@@ -1,7 +1,7 @@
 #include "runtime/checkpoint/rollbacks.h"
 
 #include "runtime/checkpoint/checkpoints.h"
-#include "runtime/checkpoint/json.h"
+#include "runtime/json.h"
 #include "runtime/logs/logs.h"
 
 #include <errno.h>

@@ -2,10 +2,10 @@
 
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/checkpoints.h"
-#include "runtime/checkpoint/json.h"
 #include "runtime/checkpoint/keeper.h"
 #include "runtime/checkpoint/start.h"
 #include "runtime/checkpoint/store.h"
+#include "runtime/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -185,8 +185,8 @@ dsc_status dsc_run_begin(dsc_run *run, dsc_executor *executor, dsc_error *err) {
 
 dsc_logs *dsc_run_logs(dsc_run *run) { return &run->logs; }
 
-dsc_status dsc_run_log(dsc_run *run, const char *line, dsc_error *err) {
-    return dsc_run_defer_log_failure(run, dsc_logs_add(&run->logs, DSC_LOG_METRICS, line, err), err);
+dsc_status dsc_run_log(dsc_run *run, json_t *record, dsc_error *err) {
+    return dsc_run_defer_log_failure(run, dsc_logs_add(&run->logs, DSC_LOG_METRICS, record, err), err);
 }
 
 static void keep_log_failure(dsc_run *run, const dsc_error *err) {

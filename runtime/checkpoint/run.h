@@ -23,7 +23,7 @@ int64_t dsc_run_saved_step(const dsc_run *run);           /* of the newest one t
 /* All ranks make the calls from here to dsc_run_end.
  * Loads the first checkpoint, if any. Only then rolls back, writes the spec, and drops the logs of later steps. */
 dsc_status dsc_run_begin(dsc_run *run, dsc_executor *executor, dsc_error *err);
-dsc_status dsc_run_log(dsc_run *run, const char *line, dsc_error *err);
+dsc_status dsc_run_log(dsc_run *run, json_t *record, dsc_error *err);
 dsc_logs *dsc_run_logs(dsc_run *run); /* open on rank 0 alone */
 /* A log that cannot be written stops neither a step nor a save. The first call takes the status of a write to the logs,
  * and gives DSC_OK for such a failure; dsc_run_log does the same. The second gives that failure. */

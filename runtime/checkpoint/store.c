@@ -2,8 +2,8 @@
 
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/checkpoints.h"
-#include "runtime/checkpoint/json.h"
 #include "runtime/checkpoint/manifest.h"
+#include "runtime/json.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "runtime/data/shard_folder.h"
 
 #include "ir/support/numbers.h"
-#include "runtime/checkpoint/json.h"
 #include "runtime/data/folder.h"
 #include "runtime/data/shard.h"
 #include "runtime/jobs/stop.h"
+#include "runtime/json.h"
 
 #include <errno.h>
 #include <inttypes.h>

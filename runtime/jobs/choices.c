@@ -1,6 +1,7 @@
 #include "runtime/jobs/choices.h"
 
 #include "runtime/jobs/eval.h"
+#include "runtime/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -43,20 +44,25 @@ static double accuracy(const dsc_questions *questions, const double *likelihoods
     return (double)right / (double)questions->list.count;
 }
 
-void dsc_print_choices(const dsc_questions *questions, const double *likelihoods, bool json, FILE *out) {
+dsc_status dsc_print_choices(const dsc_questions *questions, const double *likelihoods, bool json, FILE *out,
+                             dsc_error *err) {
     const double whole = accuracy(questions, likelihoods, false), per_byte = accuracy(questions, likelihoods, true);
     const size_t count = questions->list.count;
     if (!json) {
         fprintf(out, "accuracy           %.4f\naccuracy per byte  %.4f\nquestions          %zu\n", whole, per_byte,
                 count);
-        return;
+        return DSC_OK;
     }
-    fprintf(out, "{\"accuracy\": %.9g, \"accuracy_per_byte\": %.9g, \"questions\": %zu, \"log_likelihoods\": [", whole,
-            per_byte, count);
+    json_t *all = json_array();
     for (size_t i = 0; i < count; i++) {
         const dsc_question *question = &questions->list.items[i];
+        json_t *own = json_array();
         for (size_t k = 0; k < question->count; k++)
-            fprintf(out, "%s%.9g", k ? ", " : i ? "], [" : "[", likelihoods[question->first + k]);
+            dsc_json_append(&own, dsc_json_float(likelihoods[question->first + k]));
+        dsc_json_append(&all, own);
     }
-    fputs("]]}\n", out);
+    return dsc_json_put_line(json_pack("{s:o, s:o, s:I, s:o}", "accuracy", dsc_json_float(whole), "accuracy_per_byte",
+                                       dsc_json_float(per_byte), "questions", (json_int_t)count, "log_likelihoods",
+                                       all),
+                             out, err);
 }

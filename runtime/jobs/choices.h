@@ -9,6 +9,7 @@
 dsc_status dsc_score_choices(dsc_arena *arena, dsc_executor *executor, const dsc_questions *questions,
                              const dsc_data *data, FILE *messages, double **likelihoods, dsc_error *err);
 /* Lines to read, or one JSON object, which also lists the log-likelihoods. Of equal choices the first is taken. */
-void dsc_print_choices(const dsc_questions *questions, const double *likelihoods, bool json, FILE *out);
+dsc_status dsc_print_choices(const dsc_questions *questions, const double *likelihoods, bool json, FILE *out,
+                             dsc_error *err);
 
 #endif

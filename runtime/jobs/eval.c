@@ -6,6 +6,7 @@
 #include "runtime/jobs/progress.h"
 #include "runtime/jobs/replay.h"
 #include "runtime/jobs/token_values.h"
+#include "runtime/json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -133,23 +134,15 @@ dsc_status dsc_eval(dsc_executor *executor, const dsc_data *data, const dsc_eval
     return isfinite(result->loss) ? DSC_OK : dsc_fail(err, "the loss is not finite");
 }
 
-static void print_json_field(FILE *out, const char *name, double value) {
-    if (isfinite(value))
-        fprintf(out, "\"%s\": %.9g, ", name, value);
-    else
-        fprintf(out, "\"%s\": null, ", name);
-}
-
-void dsc_eval_print(const dsc_eval_result *result, bool json, FILE *out) {
-    if (json) {
-        fputc('{', out);
-        print_json_field(out, "loss", result->loss);
-        print_json_field(out, "perplexity", result->perplexity);
-        print_json_field(out, "bits_per_byte", result->bits_per_byte);
-        fprintf(out, "\"tokens\": %" PRId64 ", \"sequences\": %" PRId64 "}\n", result->tokens, result->sequences);
-        return;
-    }
+dsc_status dsc_eval_print(const dsc_eval_result *result, bool json, FILE *out, dsc_error *err) {
+    if (json)
+        return dsc_json_put_line(json_pack("{s:o, s:o, s:o, s:I, s:I}", "loss", dsc_json_float(result->loss),
+                                           "perplexity", dsc_json_float(result->perplexity), "bits_per_byte",
+                                           dsc_json_float(result->bits_per_byte), "tokens", (json_int_t)result->tokens,
+                                           "sequences", (json_int_t)result->sequences),
+                                 out, err);
     fprintf(out, "loss           %.6f\nperplexity     %.6g\n", result->loss, result->perplexity);
     if (!isnan(result->bits_per_byte)) fprintf(out, "bits per byte  %.6f\n", result->bits_per_byte);
     fprintf(out, "tokens         %" PRId64 "\n", result->tokens);
+    return DSC_OK;
 }

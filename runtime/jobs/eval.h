@@ -25,6 +25,6 @@ dsc_status dsc_eval(dsc_executor *executor, const dsc_data *data, const dsc_eval
 dsc_status dsc_score(dsc_executor *executor, const dsc_data *data, const dsc_eval_options *options,
                      dsc_eval_result *result, dsc_error *err);
 /* What `dsc eval` prints: lines to read, or one JSON object. */
-void dsc_eval_print(const dsc_eval_result *result, bool json, FILE *out);
+dsc_status dsc_eval_print(const dsc_eval_result *result, bool json, FILE *out, dsc_error *err);
 
 #endif

@@ -83,7 +83,7 @@ static dsc_status sample(dsc_arena *arena, const dsc_trainer *t, const dsc_grpo_
     return DSC_OK;
 }
 
-static double describe_answers(const dsc_answer *answers, size_t count, size_t group_size, dsc_text *line) {
+static double describe_answers(const dsc_answer *answers, size_t count, size_t group_size, json_t **record) {
     double reward = 0, tokens = 0, incomplete = 0, equal_groups = 0;
     bool differs = false;
     for (size_t i = 0; i < count; i++) {
@@ -94,8 +94,10 @@ static double describe_answers(const dsc_answer *answers, size_t count, size_t g
         equal_groups += (i + 1) % group_size == 0 && !differs;
     }
     const double total = (double)count;
-    dsc_text_printf(line, ", \"reward\": %.9g, \"answer_tokens\": %.6g, \"incomplete\": %.6g, \"equal_groups\": %.6g",
-                    reward / total, tokens / total, incomplete / total, equal_groups * (double)group_size / total);
+    dsc_json_set(record, "reward", dsc_json_float(reward / total));
+    dsc_json_set(record, "answer_tokens", dsc_json_number(tokens / total, 6));
+    dsc_json_set(record, "incomplete", dsc_json_number(incomplete / total, 6));
+    dsc_json_set(record, "equal_groups", dsc_json_number(equal_groups * (double)group_size / total, 6));
     return reward / total;
 }
 
@@ -111,7 +113,7 @@ static dsc_status validate(dsc_trainer *t, const dsc_grpo_options *options, dsc_
     dsc_progress_end(&t->progress);
     if (t->progress.stream)
         fprintf(t->progress.stream, "step %" PRId64 ": validation reward %.4f\n", step, result.reward);
-    dsc_text_printf(&t->line, ", \"val_reward\": %.9g", result.reward);
+    dsc_json_set(&t->record, "val_reward", dsc_json_float(result.reward));
     return DSC_OK;
 }
 
@@ -133,16 +135,16 @@ static dsc_status learn(dsc_arena *arena, dsc_trainer *t, learner *l, dsc_error 
     dsc_trainer_advance(t, options->prompts, options->updates - l->update);
 
     const double tokens_per_s = (double)rollout.targets / (dsc_seconds() - started);
-    const double reward = describe_answers(answers, count, group_size, &t->line);
+    const double reward = describe_answers(answers, count, group_size, &t->record);
     const dsc_drift drift = dsc_rollout_drift(&rollout, options->clip_epsilon);
-    dsc_trainer_add_metric(t, "kl", drift.kl);
-    dsc_text_printf(&t->line, ", \"clipped\": %.6g", drift.clipped);
+    dsc_json_set(&t->record, "kl", dsc_json_float(drift.kl));
+    dsc_json_set(&t->record, "clipped", dsc_json_number(drift.clipped, 6));
     return dsc_trainer_report(t, "reward", reward, tokens_per_s, validate(t, options, err), err);
 }
 
 static dsc_status begin(dsc_trainer *t, void *context, dsc_error *err) {
     const learner *l = context;
-    return load_reference(t->line.arena, t, l->options->reference, err);
+    return load_reference(t->arena, t, l->options->reference, err);
 }
 
 static dsc_status take_step(dsc_trainer *t, void *context, dsc_error *err) {

@@ -51,19 +51,16 @@ static dsc_status gather(dsc_arena *arena, dsc_executor *executor, layer_loads *
     return dsc_world_maximum(dsc_executor_world(executor), "the experts' loads", counts, total, err);
 }
 
-static dsc_status write_line(dsc_arena *arena, dsc_run *run, int64_t step, const layer_loads *layers, dsc_error *err) {
-    dsc_text line = {.arena = arena};
-    dsc_text_printf(&line, "{\"step\": %" PRId64, step);
+static dsc_status write_line(dsc_run *run, int64_t step, const layer_loads *layers, dsc_error *err) {
+    json_t *record = json_pack("{s:I}", "step", (json_int_t)step);
     for (const layer_load *layer = layers->items; layer < layers->items + layers->count; layer++) {
-        dsc_text_add(&line, ", ");
-        dsc_text_quoted(&line, layer->name);
-        for (size_t i = 0; i < layer->experts; i++)
-            dsc_text_printf(&line, "%s%" PRId64, i ? ", " : ": [", layer->counts[i]);
-        dsc_text_add(&line, "]");
+        json_t *counts = json_array();
+        for (size_t i = 0; i < layer->experts; i++) dsc_json_append(&counts, json_integer(layer->counts[i]));
+        dsc_json_set(&record, layer->name, counts);
     }
-    dsc_text_add(&line, "}");
-    DSC_TRY(dsc_text_status(&line, err));
-    return dsc_logs_add(dsc_run_logs(run), DSC_LOG_LOADS, dsc_text_string(&line), err);
+    const dsc_status status = dsc_logs_add(dsc_run_logs(run), DSC_LOG_LOADS, record, err);
+    json_decref(record);
+    return status;
 }
 
 static dsc_status start_monitor(dsc_load_monitor *monitor, const layer_loads *layers, dsc_error *err) {
@@ -110,7 +107,7 @@ dsc_status dsc_log_loads(dsc_executor *executor, dsc_run *run, int64_t step, dsc
     layer_loads layers = {0};
     dsc_status status = gather(&scratch, executor, &layers, err);
     if (status == DSC_OK && progress->stream) status = report_changes(&scratch, monitor, &layers, step, progress, err);
-    if (status == DSC_OK && logs && layers.count) status = write_line(&scratch, run, step, &layers, err);
+    if (status == DSC_OK && logs && layers.count) status = write_line(run, step, &layers, err);
     dsc_arena_release(&scratch);
     return status;
 }

@@ -9,6 +9,7 @@
 #include "runtime/jobs/stop.h"
 #include "runtime/jobs/trainer.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -45,23 +46,14 @@ static dsc_status agree_to_go_on(const dsc_trainer *t, dsc_error *err) {
 
 static bool is_dumped(const dsc_tensor *tensor) { return tensor->role == DSC_ROLE_GRADIENT || dsc_is_load(tensor); }
 
-void dsc_trainer_add_metric(dsc_trainer *t, const char *name, double value) {
-    dsc_text_add(&t->line, ", ");
-    dsc_text_quoted(&t->line, name);
-    if (isfinite(value))
-        dsc_text_printf(&t->line, ": %.9g", value);
-    else
-        dsc_text_add(&t->line, ": null");
-}
-
 /* Why an update must not be applied; empty if it may. All ranks read the same metrics, so they agree on this. */
 typedef struct {
     char text[256];
 } fault;
 
 static dsc_status read_metrics(dsc_trainer *t, fault *found, dsc_error *err) {
-    t->line.length = 0;
-    dsc_text_printf(&t->line, "{\"step\": %" PRId64, t->done.step + 1);
+    json_decref(t->record);
+    t->record = json_pack("{s:I}", "step", (json_int_t)t->done.step + 1);
     for (size_t i = 0; i < t->program->tensors.count; i++) {
         const dsc_tensor *metric = &t->program->tensors.items[i];
         if (!dsc_is_metric(metric)) continue;
@@ -72,7 +64,7 @@ static dsc_status read_metrics(dsc_trainer *t, fault *found, dsc_error *err) {
                      isnan(value) ? NAN : value);
         if (!strcmp(metric->name, "loss")) t->loss = value;
         if (!strcmp(metric->name, "grad_norm")) t->grad_norm = value;
-        dsc_trainer_add_metric(t, metric->name, value);
+        dsc_json_set(&t->record, metric->name, dsc_json_float(value));
     }
     const dsc_health *health = &t->done.health;
     if (!*found->text && t->options->max_skipped_steps && dsc_is_spike(health, t->grad_norm, t->options->spike_factor))
@@ -116,10 +108,10 @@ static dsc_status skip_update(dsc_trainer *t, const fault *found, dsc_error *err
 
 dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_status validated,
                               dsc_error *err) {
-    dsc_text_printf(&t->line, ", \"lr\": %.9g, \"tokens_per_s\": %.6g}", t->rate, tokens_per_s);
-    DSC_TRY(dsc_text_status(&t->line, err));
+    dsc_json_set(&t->record, "lr", dsc_json_float(t->rate));
+    dsc_json_set(&t->record, "tokens_per_s", dsc_json_number(tokens_per_s, 6));
     dsc_error logging;
-    if (dsc_run_log(t->run, dsc_text_string(&t->line), &logging) != DSC_OK) return dsc_fail(err, "%s", logging.message);
+    if (dsc_run_log(t->run, t->record, &logging) != DSC_OK) return dsc_fail(err, "%s", logging.message);
     char detail[128];
     snprintf(detail, sizeof detail, "%s %.4f  %.0f tokens/s", name, value, tokens_per_s);
     const int64_t step = t->done.step;
@@ -145,7 +137,7 @@ dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool
     DSC_TRY(read_metrics(t, &found, err));
     t->has_skipped = *found.text;
     if (t->has_skipped) DSC_TRY(skip_update(t, &found, err));
-    if (t->options->max_skipped_steps) dsc_trainer_add_metric(t, "skipped", t->has_skipped);
+    if (t->options->max_skipped_steps) dsc_json_set(&t->record, "skipped", dsc_json_float(t->has_skipped));
     if (is_first)
         DSC_TRY(dsc_run_defer_log_failure(
             t->run, dsc_log_loads(t->executor, t->run, t->done.step + 1, &t->loads, &t->progress, err), err));
@@ -179,9 +171,10 @@ static dsc_status take_next_batch(dsc_trainer *t, void *context, dsc_error *err)
     dsc_trainer_advance(t, batch, t->has_skipped);
     const double seconds = dsc_seconds() - started;
     const dsc_status validated =
-        dsc_validate(&t->options->validation, t->executor, t->done.step, &t->progress, &t->line, err);
-    dsc_text_printf(&t->line, ", \"global_batch\": %" PRId64 ", \"tokens\": %.0f", batch,
-                    (double)t->done.sequences * (double)t->feeder.seq_len);
+        dsc_validate(&t->options->validation, t->executor, t->done.step, &t->progress, &t->record, err);
+    dsc_json_set(&t->record, "global_batch", json_integer(batch));
+    dsc_json_set(&t->record, "tokens",
+                 dsc_json_number((double)t->done.sequences * (double)t->feeder.seq_len, DBL_DECIMAL_DIG));
     return dsc_trainer_report(t, "loss", t->loss, (double)tokens / seconds, validated, err);
 }
 
@@ -238,8 +231,8 @@ static dsc_status take_steps(dsc_trainer *t, const dsc_steps *steps, dsc_error *
 static dsc_status begin(dsc_trainer *t, dsc_error *err) {
     const dsc_train_options *options = t->options;
     const dsc_run_options *run = dsc_run_options_of(t->run);
-    DSC_TRY(dsc_feeder_init(t->line.arena, t->executor, run->data, &t->feeder, err));
-    t->loads.arena = t->line.arena;
+    DSC_TRY(dsc_feeder_init(t->arena, t->executor, run->data, &t->feeder, err));
+    t->loads.arena = t->arena;
     t->feeder.hooks = (dsc_feeder_hooks){.feed = feed, .context = t};
     if (!dsc_run_first_checkpoint(t->run))
         DSC_TRY(options->weights ? dsc_load_weights(t->executor, options->weights, err)
@@ -260,7 +253,7 @@ dsc_status dsc_train_by(const dsc_steps *steps, dsc_executor *executor, dsc_run 
                         dsc_error *err) {
     dsc_arena arena = {0};
     dsc_trainer t = {executor,        dsc_executor_program(executor), run,
-                     options,         .done = dsc_run_position(run),  .line.arena = &arena,
+                     options,         .done = dsc_run_position(run),  .arena = &arena,
                      .is_sound = true};
     dsc_former_handlers former;
     dsc_catch_stop_signals(&former);
@@ -271,6 +264,7 @@ dsc_status dsc_train_by(const dsc_steps *steps, dsc_executor *executor, dsc_run 
     dsc_restore_signals(&former);
     if (status == DSC_FAILED && !t.saved_on_stopping && dsc_run_saved_step(run))
         dsc_error_append(err, "; the checkpoint of step %" PRId64 " is untouched", dsc_run_saved_step(run));
+    json_decref(t.record);
     dsc_arena_release(&arena);
     return status;
 }

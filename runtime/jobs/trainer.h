@@ -6,6 +6,7 @@
 #include "runtime/jobs/feeder.h"
 #include "runtime/jobs/loads.h"
 #include "runtime/jobs/train_options.h"
+#include "runtime/json.h"
 
 typedef struct {
     dsc_executor *executor;
@@ -16,7 +17,8 @@ typedef struct {
     dsc_position done;
     dsc_progress progress;
     dsc_load_monitor loads;
-    dsc_text line; /* of metrics.jsonl; reused */
+    dsc_arena *arena;
+    json_t *record; /* the step's line of metrics.jsonl */
     double loss, grad_norm, rate;
     bool has_skipped; /* the last update */
     bool is_sound;    /* the weights and the optimizer are those of step `done`, and fit to be saved */
@@ -35,15 +37,14 @@ typedef struct {
 dsc_status dsc_train_by(const dsc_steps *steps, dsc_executor *executor, dsc_run *run, const dsc_train_options *options,
                         dsc_error *err);
 
-/* One update on `count` of the feeder's sequences. It starts the step's line anew, with the program's metrics. The
+/* One update on `count` of the feeder's sequences. It starts the step's record anew, with the program's metrics. The
  * step's first also logs the loads, and writes any dump. A bad update is skipped, or fails the run. */
 dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool is_first, int64_t *tokens,
                               dsc_error *err);
 /* After the last update of a step that read so many sequences. */
 void dsc_trainer_advance(dsc_trainer *t, int64_t sequences, int64_t skipped_updates);
-void dsc_trainer_add_metric(dsc_trainer *t, const char *name, double value); /* to the line; null if not finite */
-/* Ends the line of the step that is done, logs it, and shows the named value. The step is whole even if its validation
- * has failed, so this takes that status, and gives it back. */
+/* Ends the record of the step that is done, logs it, and shows the named value. The step is whole even if its
+ * validation has failed, so this takes that status, and gives it back. */
 dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_status validated,
                               dsc_error *err);
 

@@ -6,6 +6,7 @@
 #include "runtime/data/data.h"
 #include "runtime/executor.h"
 #include "runtime/jobs/progress.h"
+#include "runtime/json.h"
 
 /* Some of the data, with a loss of its own. */
 typedef struct {
@@ -24,6 +25,6 @@ typedef struct {
 /* All ranks call it after a step's update. If a score is due, it adds the field val_loss to the step's record, and
  * val_loss/NAME for each part, and shows them. The total of `progress` is the run's last step. */
 dsc_status dsc_validate(const dsc_validation *validation, dsc_executor *executor, int64_t step, dsc_progress *progress,
-                        dsc_text *record, dsc_error *err);
+                        json_t **record, dsc_error *err);
 
 #endif

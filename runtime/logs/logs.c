@@ -3,7 +3,6 @@
 #include "runtime/logs/events.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,16 +86,15 @@ static void add_event(json_t *record, dsc_text *out) {
     dsc_events_scalars(json_integer_value(json_object_get(record, "step")), scalars.items, scalars.count, out);
 }
 
-dsc_status dsc_logs_add(dsc_logs *logs, dsc_log log, const char *line, dsc_error *err) {
+dsc_status dsc_logs_add(dsc_logs *logs, dsc_log log, json_t *record, dsc_error *err) {
     if (!logs->files[log]) return DSC_OK;
     dsc_arena scratch = {0};
     dsc_text text = {.arena = &scratch}, event = {.arena = &scratch};
-    dsc_text_printf(&text, "%s\n", line);
-    json_t *record = json_loads(line, 0, NULL);
-    if (record) add_event(record, &event);
+    dsc_json_print(json_incref(record), &text);
+    dsc_text_add(&text, "\n");
+    add_event(record, &event);
     dsc_status status = append(logs, log, &text, err);
-    if (status == DSC_OK && record) status = append(logs, DSC_LOG_EVENTS, &event, err);
-    json_decref(record);
+    if (status == DSC_OK) status = append(logs, DSC_LOG_EVENTS, &event, err);
     dsc_arena_release(&scratch);
     return status;
 }

@@ -3,6 +3,7 @@
 #define DSC_RUNTIME_LOGS_LOGS_H
 
 #include "ir/support/file.h"
+#include "runtime/json.h"
 
 #define DSC_METRICS_FILE "metrics.jsonl"
 #define DSC_LOADS_FILE "loads.jsonl"
@@ -22,7 +23,7 @@ dsc_status dsc_logs_open(dsc_arena *arena, const char *run_folder, int64_t last_
 void dsc_logs_close(dsc_logs *logs);
 
 /* TensorBoard gets each number of the line, and of each list its largest over its mean. */
-dsc_status dsc_logs_add(dsc_logs *logs, dsc_log log, const char *line, dsc_error *err);
+dsc_status dsc_logs_add(dsc_logs *logs, dsc_log log, json_t *record, dsc_error *err);
 dsc_status dsc_logs_sync(dsc_logs *logs, dsc_error *err); /* waits for the disk */
 
 #endif

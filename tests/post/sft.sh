@@ -7,7 +7,7 @@ for i in $(seq 0 39); do echo "{\"prompt\": \"$((i * i))=\", \"answer\": \"$((i 
 # The report's defaults, whatever the spec says of pre-training.
 ok dsc train small.yaml --data pairs.jsonl --global-batch 12 -o usual
 has err 'SFT: 1[4-7] sequences, 2 steps an epoch'
-[ "$(field usual/metrics.jsonl lr | xargs)" = '5e-06 4e-06 2e-06 1e-06' ] || fail 'the rate is no cosine over two epochs'
+[ "$(field usual/metrics.jsonl lr | xargs)" = '5e-6 4e-6 2e-6 1e-6' ] || fail 'the rate is no cosine over two epochs'
 
 # An epoch takes each example once, packed or not.
 once=(--data pairs.jsonl --global-batch 40 --micro-batch 4 --epochs 1 --balance-alpha 0)
@@ -42,7 +42,7 @@ ok dsc train flagged/checkpoints/step-4 --resume --set sft.lr=0.02 -o faster
 # A run that took only the weights has the defaults.
 ok dsc train flagged/checkpoints/step-4 --data pairs.jsonl --lr-schedule constant --steps 1 -o anew
 ok dsc train flagged/checkpoints/step-4 --data pairs.jsonl --lr-schedule constant --steps 2 --resume -o anew
-[ "$(rates anew)" = '5e-06 5e-06' ] || fail "the run took another's rate: $(rates anew)"
+[ "$(rates anew)" = '5e-6 5e-6' ] || fail "the run took another's rate: $(rates anew)"
 
 # Only the assistant's words and their end tokens are targets.
 chat() { echo "{\"messages\": [$1]}"; }

@@ -48,10 +48,10 @@ static void eval_is_the_mean_over_every_target(void **state) {
 }
 
 static void json_has_null_for_what_is_no_number(void **state) {
-    (void)state;
+    dsc_test *t = *state;
     char text[256] = "";
     FILE *out = fmemopen(text, sizeof text, "w");
-    dsc_eval_print(&(dsc_eval_result){800.5, INFINITY, NAN, 12, 3}, true, out);
+    require_ok(t, dsc_eval_print(&(dsc_eval_result){800.5, INFINITY, NAN, 12, 3}, true, out, &t->err));
     fclose(out);
     assert_string_equal(
         text, "{\"loss\": 800.5, \"perplexity\": null, \"bits_per_byte\": null, \"tokens\": 12, \"sequences\": 3}\n");

@@ -1,5 +1,6 @@
 /* Settings that change during a run, and the report's recipe. */
 #include "frontend/model/scalars.h"
+#include "frontend/spec/json.h"
 #include "frontend/spec/load.h"
 #include "frontend/spec/print.h"
 #include "runtime/random.h"
@@ -62,6 +63,8 @@ static void the_shipped_recipe_is_the_reports(void **state) {
     require(tokens >= 14.8e12 && tokens < 14.8e12 + 15360 * 4096.0);
 }
 
+static void print_json(const dsc_spec *spec, dsc_text *out) { dsc_json_print_exactly(dsc_spec_json(spec), 0, out); }
+
 static const char *printed(dsc_test *t, const dsc_spec *spec, void (*print)(const dsc_spec *, dsc_text *)) {
     dsc_text text = {.arena = &t->arena};
     print(spec, &text);
@@ -91,7 +94,7 @@ static void schedules_print_and_parse_back(void **state) {
     dsc_spec spec, again;
     require_ok(t, load(t, NULL, 0, &spec));
     for (int json = 0; json < 2; json++) {
-        const char *text = printed(t, &spec, json ? dsc_spec_print_json : dsc_spec_print);
+        const char *text = printed(t, &spec, json ? print_json : dsc_spec_print);
         require_ok(t, dsc_parse_spec(&t->arena, "m.yaml", (dsc_bytes){text, strlen(text)}, &(dsc_spec_options){0},
                                      &again, &t->err));
         assert_string_equal(printed(t, &again, dsc_spec_print), printed(t, &spec, dsc_spec_print));

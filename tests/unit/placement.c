@@ -1,6 +1,6 @@
 /* Placements obey the rules, and are as even as EPLB's after its swaps. */
 #include "frontend/planner/place/place.h"
-#include "runtime/checkpoint/json.h"
+#include "runtime/json.h"
 #include "tests/support/run.h"
 
 #include <math.h>

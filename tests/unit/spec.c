@@ -1,4 +1,5 @@
 /* YAML specs: what they mean, what overrides do, and how bad ones are refused. */
+#include "frontend/spec/json.h"
 #include "frontend/spec/load.h"
 #include "frontend/spec/print.h"
 #include "frontend/spec/value.h"
@@ -99,7 +100,7 @@ static void printed_specs_parse_back(void **state) {
     assert_string_equal(spec.cluster, "odd: \"name\" #1");
     assert_string_equal(spec.data.tokenizer, "null");
     dsc_text json = {.arena = &t->arena};
-    dsc_spec_print_json(&spec, &json);
+    dsc_json_print_exactly(dsc_spec_json(&spec), 0, &json);
     assert_string_equal(printed(t, dsc_text_string(&json)), once);
 }
 

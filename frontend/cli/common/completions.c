@@ -1,8 +1,8 @@
 #include "frontend/cli/common/completions.h"
 
+#include "runtime/json.h"
+
 #include <errno.h>
-#include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* A stop token is no part of the text. */
@@ -13,30 +13,24 @@ static void add_new_text(dsc_completion_printer *p, const dsc_completion *comple
     if (completion->ending) dsc_decode_end(&p->decoder, out);
 }
 
-static void add_new_ids(dsc_completion_printer *p, const dsc_completion *completion, const char *separator,
-                        dsc_text *out) {
+static void add_new_ids(dsc_completion_printer *p, const dsc_completion *completion, dsc_text *out) {
     for (; p->printed < completion->tokens.count; p->printed++)
-        dsc_text_printf(out, "%s%d", p->printed ? separator : "", completion->tokens.items[p->printed]);
+        dsc_text_printf(out, "%s%d", p->printed ? " " : "", completion->tokens.items[p->printed]);
 }
 
 static void add_record(dsc_completion_printer *p, const dsc_completion *completion, dsc_text *out) {
     static const char *const endings[] = {
         [DSC_AT_STOP_TOKEN] = "stop", [DSC_AT_MAX_TOKENS] = "max_tokens", [DSC_AT_END_OF_CONTEXT] = "context"};
-    dsc_text_add(out, "{\"ids\": [");
-    add_new_ids(p, completion, ", ", out);
-    dsc_text_printf(out, "], \"ending\": \"%s\"", endings[completion->ending]);
+    json_t *ids = json_array();
+    for (size_t i = 0; i < completion->tokens.count; i++)
+        dsc_json_append(&ids, json_integer(completion->tokens.items[i]));
+    json_t *record = json_pack("{s:o, s:s}", "ids", ids, "ending", endings[completion->ending]);
     if (p->prompts->tokenizer) {
         dsc_text text = {.arena = out->arena};
-        p->printed = 0;
         add_new_text(p, completion, &text);
-        json_t *string = json_stringn(dsc_text_string(&text), text.length);
-        char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-        if (quoted) dsc_text_printf(out, ", \"text\": %s", quoted);
-        out->failed |= text.failed || !quoted;
-        free(quoted);
-        json_decref(string);
+        dsc_json_set(&record, "text", text.failed ? NULL : json_stringn(dsc_text_string(&text), text.length));
     }
-    dsc_text_add(out, "}");
+    dsc_json_print(record, out);
 }
 
 static void add_news(dsc_completion_printer *p, dsc_text *out) {
@@ -47,7 +41,7 @@ static void add_news(dsc_completion_printer *p, dsc_text *out) {
         } else if (p->prompts->is_text.items[p->prompt]) {
             add_new_text(p, completion, out);
         } else {
-            add_new_ids(p, completion, " ", out);
+            add_new_ids(p, completion, out);
         }
         if (!completion->ending) return;
         dsc_text_add(out, "\n");

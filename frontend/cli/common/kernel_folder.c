@@ -1,8 +1,8 @@
 #include "frontend/cli/common/kernel_folder.h"
 
-#include "runtime/checkpoint/json.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/run.h"
+#include "runtime/json.h"
 
 #include <string.h>
 #include <unistd.h>

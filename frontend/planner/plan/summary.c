@@ -2,6 +2,7 @@
 
 #include "frontend/spec/keys.h"
 #include "frontend/spec/layout.h"
+#include "runtime/json.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -273,10 +274,7 @@ dsc_status dsc_print_summary_json(const dsc_plan *plan, const dsc_usage *usage, 
         advice.length ? advice.data : NULL, "portable_share", plan->portable_share, "fallbacks", fallbacks_json(plan),
         "reserved_bytes", reserved_json(&plan->reserved), "nccl_sms", nccl_sms_json(plan), "settings",
         settings_json(plan), "ranks", ranks);
-    char *text = json_dumps(all, JSON_REAL_PRECISION(15));
-    json_decref(all);
-    if (!text) return dsc_no_memory(err);
-    dsc_text_printf(out, "%s\n", text);
-    free(text);
-    return DSC_OK;
+    dsc_json_print(all, out);
+    dsc_text_add(out, "\n");
+    return dsc_text_status(out, err);
 }

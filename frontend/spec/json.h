@@ -1,0 +1,11 @@
+/* Specs as JSON. */
+#ifndef DSC_FRONTEND_SPEC_JSON_H
+#define DSC_FRONTEND_SPEC_JSON_H
+
+#include "frontend/spec/spec.h"
+#include "runtime/json.h"
+
+/* Every key, defaults included. Printed exactly, it parses back to the same spec. NULL when memory runs out. */
+json_t *dsc_spec_json(const dsc_spec *spec);
+
+#endif
