@@ -66,7 +66,7 @@ static void only_phases_that_repeat_grow_with_the_micro_batches(void **state) {
 static void a_pipelines_ranks_share_out_the_launches(void **state) {
     dsc_test *t = *state;
     for (dsc_pipeline_schedule schedule = 0; schedule < DSC_SCHEDULE_COUNT; schedule++) {
-        const dsc_module module = model(t, (dsc_layout){2, 1, 1, 1, schedule, MICRO_BATCHES});
+        const dsc_module module = model(t, (dsc_layout){2, 1, 1, 1, schedule, MICRO_BATCHES, .tp = 1, .cp = 1});
         const dsc_kernel_index first = index_of(t, &module, (dsc_step_scope){0, 1});
         const dsc_kernel_index last = index_of(t, &module, (dsc_step_scope){1, 1});
         assert_int_equal(first.micro_batches, MICRO_BATCHES);
