@@ -19,7 +19,7 @@ cut_link() {
 
 ok dsc "${train[@]}" -o compiled
 cut_link system
-if [ -x "${DSC_OPEN_MPI_5:-}/bin/mpirun" ]; then
+if [ -x "${DSC_OPEN_MPI_5:-/none}/bin/mpirun" ]; then
     export PATH=$DSC_OPEN_MPI_5/bin:$PATH LD_LIBRARY_PATH=$DSC_OPEN_MPI_5/lib
     cut_link open_mpi_5
 fi

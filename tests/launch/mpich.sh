@@ -2,7 +2,7 @@
 # MPICH's mpirun, first on PATH. It is only ever run through a wrapper that limits the depth, since a dsc that took its
 # ranks for first processes would start ranks without end.
 source "$(dirname "$0")/common.sh"
-[ -x "${DSC_MPICH:-}/bin/mpirun" ] || skip "\$DSC_MPICH does not name an installation of MPICH"
+[ -x "${DSC_MPICH:-/none}/bin/mpirun" ] || skip "\$DSC_MPICH does not name an installation of MPICH"
 
 # limit FOLDER COMMAND: makes FOLDER/mpirun, which notes the depth of each launch in ./depths.
 limit() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # dsc starts more ranks than there are cores under Open MPI 5, and gets the weights that the system's MPI gives.
 source "$(dirname "$0")/common.sh"
-[ -x "${DSC_OPEN_MPI_5:-}/bin/mpirun" ] || skip "\$DSC_OPEN_MPI_5 does not name an installation of Open MPI 5"
+[ -x "${DSC_OPEN_MPI_5:-/none}/bin/mpirun" ] || skip "\$DSC_OPEN_MPI_5 does not name an installation of Open MPI 5"
 
 ok dsc "${train[@]}" -o system
 export PATH=$DSC_OPEN_MPI_5/bin:$PATH LD_LIBRARY_PATH=$DSC_OPEN_MPI_5/lib
