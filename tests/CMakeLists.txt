@@ -45,5 +45,16 @@ foreach(suite ${suites})
 endforeach()
 
 # These are too long for scripts/test, but .ci/run adds them.
-set_property(TEST runs.recipe_fits long.plan_deepseek hopper.nvrtc cuda.against_cpu_fp8 cuda.fp8_model
-  hopper.learns_text released.cuda APPEND PROPERTY LABELS ci)
+set(ci runs.recipe_fits long.plan_deepseek hopper.nvrtc cuda.against_cpu_fp8 cuda.fp8_model hopper.learns_text
+  released.cuda cuda.fixtures cuda.nvrtc_v3_slice cuda.nvrtc_portable hopper.gemm gpu_check.kernels unit.fp8_model
+  unit.pipeline plan.recompute)
+set_property(TEST ${ci} APPEND PROPERTY LABELS long ci)
+
+# Tests that share this lock run one after another. They start first, or they would end the run on one core.
+get_property(tests DIRECTORY PROPERTY TESTS)
+foreach(test ${tests})
+  get_test_property(${test} RESOURCE_LOCK lock)
+  if(lock STREQUAL ranks_kernels)
+    set_tests_properties(${test} PROPERTIES COST 1000)
+  endif()
+endforeach()
