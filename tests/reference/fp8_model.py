@@ -233,7 +233,7 @@ class Model:
 
         These roundings have no names, since the linear layers repeat them and leaving one out would change nothing.
         """
-        recipe, pow2 = self.recipe, self.recipe.pow2("dispatch")
+        pow2 = self.recipe.pow2("dispatch")
         sent = rounded_forward(x, partial(quantized, tile=ROW, pow2=pow2))
         total = torch.zeros_like(x)
         for expert in range(experts):
