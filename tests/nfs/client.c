@@ -45,7 +45,8 @@ static struct {
 static _Atomic ino_t damaged_but_cached;
 
 static long setting(const char *name, long fallback) {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : fallback;
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : fallback;
 }
 static long rank(void) { return setting("OMPI_COMM_WORLD_RANK", 0); }
 static bool is_shared(const char *path) { return !strncmp(path, ROOT, strlen(ROOT)); }
