@@ -1,6 +1,6 @@
 # The first of DeepSeek-V3's two YaRN stages. Give --init-from the run of deepseek-v3.yaml.
-# dsc does not split a sequence over GPUs, so this needs more than 80 GB on each.
-version: 1
+# The report gives no layout for this stage. This one is for 2048 GPUs, each with 4096 tokens of a sequence.
+version: 2
 model:
   vocab: 129280
   hidden: 7168
@@ -24,5 +24,5 @@ train:
   bias_speed: 0 # this and the next are where pre-training left them
   mtp_weight: 0.1
   average_decay: 0.999
-parallel: {pp: 16, dp: 64, ep: 64} # the report gives no layout for this stage; this one divides the batch
-compile: {precision: fp8, schedule: dualpipe, recompute: full, comm_sms: 32}
+parallel: {pp: 16, dp: 16, cp: 8, ep: 64}
+compile: {precision: fp8, schedule: dualpipe, recompute: auto, comm_sms: 32, routed_headroom: 1.1}

@@ -320,6 +320,7 @@ static bool merge_lone_sum(const grouper *g, const dsc_node *sum) {
 static void note_obstacle(const grouper *g, dsc_node *anchor) {
     const dsc_fusion *f = g->f;
     const dsc_node_list *readers = &g->readers[anchor->id];
+    if (dsc_node_is(anchor, DSC_TRANSFER)) return; /* its note says what caused it */
     for (size_t i = 0; i < readers->count && !anchor->note; i++) {
         const pairing p = {f, g->readers, {f->of[anchor->id].group, f->of[readers->items[i]->id].group}, true};
         double position;

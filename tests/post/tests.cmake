@@ -4,6 +4,7 @@ foreach(name place sft grpo)
 endforeach()
 set_tests_properties(post.sft post.grpo unit.post_training PROPERTIES RESOURCE_LOCK e2e_kernels)
 dsc_test(NAME long.sft_layouts COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/layouts.sh LABELS long ENVIRONMENT ${environment})
+dsc_test(NAME long.post_split COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/split.sh LABELS long ENVIRONMENT ${environment})
 dsc_test(NAME long.post_training_example COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/example.sh LABELS long
   ENVIRONMENT ${environment})
 
