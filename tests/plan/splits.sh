@@ -33,9 +33,9 @@ has page.html 'expert, cp and tp traffic'
 ok dsc plan wide.yaml --explain
 lacks <(sed -n '/^sharding/,/^$/p' out) 'a transfer reads it'
 
-# A batch of one sequence leaves only cp and tp to use eight ranks for one layer.
-ok dsc tune wide.yaml --set model.layers.0.repeat=1 --global-batch 1 --pp 1 --dp 1 --ep 1 --schedule 1f1b --gpus 8 \
-    -o tuned.yaml
+# A batch of one sequence cannot use four ranks for one layer without cp or tp.
+ok dsc tune wide.yaml --set model.layers.0.repeat=1 --global-batch 1 --pp 1 --dp 1 --ep 1 --schedule 1f1b --gpus 4 \
+    --target cpu --memory-limit 64GiB -o tuned.yaml
 has tuned.yaml '^version: 2'
 plan tuned.yaml
-says '.fits and (.settings | .dp == 1 and .pp * .cp * .tp == 8)'
+says '.fits and (.settings | .dp == 1 and .pp * .cp * .tp == 4)'
