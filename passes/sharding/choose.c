@@ -17,6 +17,16 @@ static bool divides(const dsc_layout *layout, const dsc_type *type, bool is_rout
     return true;
 }
 
+/* A quantized value is split by making it again, so the blocks of any that it was made from must divide too. */
+static bool divides_operand(const dsc_layout *layout, const dsc_node *x, const uint8_t *factors, int factor,
+                            dsc_split split) {
+    for (; divides(layout, &x->type, dsc_is_routed(x), factors, factor, split); x = x->inputs[0]) {
+        if (!x->type.scaling) return true;
+        if (x->op != DSC_OP_QUANTIZE && factors[x->type.rank - 1] == factor) return false;
+    }
+    return false;
+}
+
 static dsc_group axes_in_use(const dsc_op_sharding *s, int except) {
     dsc_group axes = DSC_GROUP_SELF;
     for (int factor = 1; factor < DSC_FACTOR_LIMIT; factor++)
@@ -31,8 +41,7 @@ static bool try_split(const dsc_layout *layout, const dsc_node *node, dsc_op_sha
     if (!factor || (only != ANY_FACTOR && only != factor) || (others & axes) || !dsc_group_is_valid(others | axes))
         return false;
     for (size_t k = 0; k < node->input_count; k++)
-        if (!divides(layout, &node->inputs[k]->type, dsc_is_routed(node->inputs[k]), f->operands[k], factor, split))
-            return false;
+        if (!divides_operand(layout, node->inputs[k], f->operands[k], factor, split)) return false;
     for (int index = 0; index <= dsc_node_rules(node)->extra_results; index++) {
         const dsc_type type = dsc_result_type(node, index);
         if (!divides(layout, &type, dsc_is_routed(node), f->results[index], factor, split)) return false;

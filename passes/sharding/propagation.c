@@ -136,6 +136,12 @@ dsc_node *dsc_copy_sharded(dsc_propagation *p, const dsc_node *old, const dsc_in
     return with_sharding(dsc_rewrite_copy(&p->r, old, inputs), sharding);
 }
 
+dsc_node *dsc_as_value(dsc_builder *b, dsc_node *x) {
+    if (!dsc_node_is(x, DSC_NAMED | DSC_IN_PLACE) || x->op == DSC_OP_INPUT) return x;
+    return with_sharding(dsc_build(b, &(dsc_node_request){DSC_OP_CAST, DSC_INPUTS(x), .type = x->type}),
+                         x->type.sharding);
+}
+
 /* Sums and reshapes that end in one number add up every element, however those are spread. The total is taken where
  * such a chain starts, because its source may be overwritten later. */
 static dsc_node *total_behind(dsc_propagation *p, const dsc_node *old, dsc_node *x) {
@@ -160,9 +166,10 @@ static dsc_node *build_chosen(dsc_propagation *p, const dsc_node *old, dsc_input
 
 dsc_node *dsc_propagate(dsc_propagation *p, const dsc_node *old, dsc_inputs *inputs, dsc_group axes) {
     dsc_builder *b = &p->r.b;
-    if (old->op == DSC_OP_RESHARD)
-        return resharded(p, inputs->at[0], dsc_declared_splits(p, &old->type, axes & dsc_model_axes(p->layout)),
-                         dsc_node_lowest(old));
+    if (old->op == DSC_OP_RESHARD) {
+        const dsc_sharding asked = dsc_declared_splits(p, &old->type, axes & dsc_model_axes(p->layout));
+        return dsc_as_value(b, resharded(p, inputs->at[0], asked, dsc_node_lowest(old)));
+    }
     bool is_sharded = false;
     for (size_t k = 0; k < old->input_count; k++) is_sharded |= !dsc_is_replicated(&inputs->at[k]->type.sharding);
     dsc_node *total = axes == DSC_EVERY_AXIS && old->input_count ? total_behind(p, old, inputs->at[0]) : NULL;

@@ -2,6 +2,9 @@
 # The seeded combinations of same_result.sh, with tp and cp, in the precision $1. SEED and CASES draw others.
 source "$(dirname "$0")/combinations.sh"
 cp "$root/tests/ranks/wide.yaml" model.yaml
+# The balance loss counts each token's best raw scores, which is a choice that replaying does not fix. Below fp32 one
+# such choice can fall the other way, so there the loss has the report's small weight.
+[ "$precision" = fp32 ] || sed -i 's/balance_alpha: 0.01/balance_alpha: 1.0e-4/' model.yaml
 
 check_sharded() {
     sharing[tp$1-cp$2-ep$3]="--tp $1 --cp $2 --ep $3"
