@@ -3,11 +3,10 @@
 
 #include <math.h>
 
-/* For a projection whose result goes into attention. The report saves its input, and computes it again in the backward.
- */
-static dsc_node *recomputed_linear(dsc_network *n, const char *module, dsc_node *x, int64_t width,
-                                   dsc_sharding weight) {
-    return dsc_set_attr(n->b, dsc_linear(n, module, x, width, weight), (dsc_attr){DSC_ATTR_RECOMPUTE, .integer = 1});
+/* The report saves its narrow input, and computes the result again in the backward. */
+static dsc_node *up_projection(dsc_network *n, const char *module, dsc_node *x, int64_t width) {
+    const dsc_attr recompute = {DSC_ATTR_RECOMPUTE, .integer = width > dsc_type_last_dim(&x->type)};
+    return dsc_set_attr(n->b, dsc_linear(n, module, x, width, dsc_by_heads), recompute);
 }
 
 static dsc_node *queries(dsc_network *n, const char *module, const dsc_attention_spec *mla, dsc_node *x) {
@@ -16,8 +15,7 @@ static dsc_node *queries(dsc_network *n, const char *module, const dsc_attention
     /* A latent travels before its norm, where it has been rounded anyway. */
     x = dsc_shard_narrow(n, x, dsc_replicated);
     if (mla->q_rank) x = dsc_rms_norm(n, dsc_child(n, module, "q_a_layernorm"), x, mla->latent_norm_eps);
-    x = recomputed_linear(n, dsc_child(n, module, mla->q_rank ? "q_b_proj" : "q_proj"), x, mla->heads * width,
-                          dsc_by_heads);
+    x = up_projection(n, dsc_child(n, module, mla->q_rank ? "q_b_proj" : "q_proj"), x, mla->heads * width);
     x = dsc_reshape(n->b, x, DSC_SHAPE(n->rows, mla->heads, width));
     dsc_node *plain = dsc_slice(n->b, x, 2, 0, mla->nope_dim);
     dsc_node *rotated = dsc_rope(n, dsc_slice(n->b, x, 2, mla->nope_dim, mla->rope_dim));
@@ -31,7 +29,7 @@ typedef struct {
 
 static memory compress(dsc_network *n, const char *module, const dsc_attention_spec *mla, dsc_node *x) {
     dsc_builder *b = n->b;
-    dsc_node *compressed = recomputed_linear(n, dsc_child(n, module, "kv_a_proj_with_mqa"), x,
+    dsc_node *compressed = dsc_linear(n, dsc_child(n, module, "kv_a_proj_with_mqa"), x,
                                              mla->kv_rank + mla->rope_dim, dsc_replicated);
     compressed = dsc_shard_narrow(n, compressed, dsc_replicated);
     dsc_node *latent = dsc_slice(b, compressed, 1, 0, mla->kv_rank);
@@ -75,7 +73,7 @@ dsc_node *dsc_mla(dsc_network *n, const char *module, const dsc_attention_spec *
     const int64_t rows = n->sequences * n->seq_len, kv_width = mla->nope_dim + mla->v_dim;
     dsc_node *shared_key = dsc_broadcast(b, seen.shared_key, DSC_SHAPE(rows, mla->heads, mla->rope_dim));
     dsc_node *kv =
-        recomputed_linear(n, dsc_child(n, module, "kv_b_proj"), seen.latent, mla->heads * kv_width, dsc_by_heads);
+        up_projection(n, dsc_child(n, module, "kv_b_proj"), seen.latent, mla->heads * kv_width);
     kv = dsc_reshape(b, kv, DSC_SHAPE(rows, mla->heads, kv_width));
     dsc_node *k = dsc_concat(b, (dsc_node *[]){dsc_slice(b, kv, 2, 0, mla->nope_dim), shared_key}, 2, 2);
     dsc_node *v = dsc_slice(b, kv, 2, mla->nope_dim, mla->v_dim);

@@ -1,6 +1,7 @@
 #include "ir/text/version1.h"
 
 #include "ir/builder.h"
+#include "ir/ops/shapes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -150,14 +151,14 @@ static void derive_named(dsc_builder *b, const dsc_layout *layout, dsc_node *nod
     node->site.block.layer = m.layer;
 }
 
-/* Recomputation took any matmul that reaches attention through elementwise ops alone. */
+/* Recomputation took any matmul that widens its input, and reaches attention through elementwise ops alone. */
 static void mark_recomputed(dsc_builder *b, dsc_arena *scratch) {
     const dsc_node_list *nodes = &b->graph->nodes;
     bool *feeds_attention = DSC_NEW(scratch, bool, nodes->count);
     if (!feeds_attention) dsc_builder_no_memory(b);
     for (size_t i = nodes->count; feeds_attention && i-- > 0;) {
         dsc_node *node = nodes->items[i];
-        if (feeds_attention[i] && node->op == DSC_OP_MATMUL)
+        if (feeds_attention[i] && node->op == DSC_OP_MATMUL && dsc_matmul_shape_of(node).n > dsc_matmul_shape_of(node).k)
             dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_RECOMPUTE, .integer = 1});
         if (node->op != DSC_OP_ATTENTION && !(feeds_attention[i] && dsc_node_is(node, DSC_ELEMENTWISE))) continue;
         for (size_t k = 0; k < node->input_count; k++) feeds_attention[node->inputs[k]->id] = true;

@@ -6,7 +6,6 @@
  * Needs:      the roundings to be explicit. No pass after it may share equal nodes.
  * Guarantees: the same bits. A choice of experts, a count and an update are never made twice. */
 #include "ir/cost.h"
-#include "ir/ops/shapes.h"
 #include "ir/view.h"
 #include "passes/passes.h"
 #include "passes/recompute/min_cut.h"
@@ -35,12 +34,6 @@ static bool crosses_a_boundary(const policy *p, const dsc_node *node) {
     return false;
 }
 
-/* Saving a matmul's input in place of its result frees memory only if the input is the narrower. Simplify may have
- * merged several, so the model cannot know that. */
-static bool is_marked_and_widens(const dsc_node *node) {
-    return dsc_node_integer(node, DSC_ATTR_RECOMPUTE) && dsc_matmul_shape_of(node).n > dsc_matmul_shape_of(node).k;
-}
-
 static bool is_costly(const policy *p, const dsc_node *node) {
     if (node->op == DSC_OP_CAST)
         return dsc_node_is(node->inputs[0], DSC_TEMPLATED) && p->saving[node->inputs[0]->id] == DSC_SAVED;
@@ -48,7 +41,7 @@ static bool is_costly(const policy *p, const dsc_node *node) {
     if (node->type.scaling == DSC_BY_ROWS) return true;
     /* Saving what was gathered would undo the saving from splitting it. */
     if (node->op == DSC_OP_ALL_GATHER) return false;
-    return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !is_marked_and_widens(node);
+    return dsc_node_is(node, DSC_TEMPLATED | DSC_TRANSFER) && !dsc_node_integer(node, DSC_ATTR_RECOMPUTE);
 }
 
 /* It costs nothing to make again, and takes no memory of its own. */

@@ -79,8 +79,6 @@ static void rebuild(merger *m, const dsc_node *old) {
         member *family = &m->of[own->leader->id];
         inputs.at[1] = family->weights;
         if (!family->products) family->products = dsc_cast(b, dsc_build_like(b, old, inputs.at), DSC_BF16);
-        if (dsc_node_integer(old, DSC_ATTR_RECOMPUTE) && b->status == DSC_OK)
-            dsc_set_attr(b, family->products->inputs[0], (dsc_attr){DSC_ATTR_RECOMPUTE, .integer = 1});
         m->r.map[old->id] = dsc_slice(b, family->products, 1, own->start, width_of(old));
     }
 }
