@@ -25,6 +25,8 @@ dsc_stand_in_test(NAME comm.nccl_dualpipe COMMAND ${dualpipe} LABELS comm ENVIRO
 dsc_test(NAME gpu.dualpipe COMMAND cuda_with_gpu ${dualpipe} LABELS gpu ENVIRONMENT ${programs})
 dsc_stand_in_test(NAME long.nccl_fp8 COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/fp8.sh LABELS comm long
                   ENVIRONMENT ${programs})
+dsc_stand_in_test(NAME long.nccl_sharded COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/sharded.sh LABELS comm long
+                  ENVIRONMENT ${programs})
 
 find_path(DSC_NCCL_HEADERS nccl.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
 find_path(DSC_CUDA_RUNTIME_HEADERS cuda_runtime.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)

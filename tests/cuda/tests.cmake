@@ -34,7 +34,10 @@ dsc_nvrtc_test(portable tests/cuda/model.yaml sm_80 fp8)
 dsc_nvrtc_test(tiny_fp8 models/tiny.yaml sm_90a fp8)
 dsc_nvrtc_test(v3_slice_bf16 models/v3-slice.yaml sm_90a bf16)
 dsc_nvrtc_test(many_ranks models/deepseek-v3.yaml sm_90a fp8)
-set_property(TEST cuda.nvrtc_tiny_fp8 cuda.nvrtc_v3_slice_bf16 cuda.nvrtc_many_ranks APPEND PROPERTY LABELS long)
+dsc_nvrtc_test(long_context models/deepseek-v3-128k.yaml sm_90a fp8)
+set_property(TEST cuda.nvrtc_long_context APPEND PROPERTY ENVIRONMENT JOBS=train)
+set_property(TEST cuda.nvrtc_tiny_fp8 cuda.nvrtc_v3_slice_bf16 cuda.nvrtc_many_ranks cuda.nvrtc_long_context
+             APPEND PROPERTY LABELS long)
 
 set(on_cuda ENVIRONMENT DSC_TEST_TARGET=cuda DSC=$<TARGET_FILE:dsc>)
 function(dsc_gpu_test name)

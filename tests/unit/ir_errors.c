@@ -7,6 +7,7 @@
 #define X "%x = input : f32[4,8]\n"
 #define STATE "%s = state {role = \"tally\"} : f32[4,8]\n"
 #define CAST "phase cast\n%w = param : f32[4,8]\nkernel 1 {\n%h = cast %w : bf16[4,8]\n}\nphase update\n"
+#define MESH "version 2\nmesh cp 1 tp 2 global\n%w = param : f32[4,7]{0:tp}\n"
 #define NEW_CAST CAST "kernel 2 {\n%n = cast %w : bf16[4,8]\n}\n"
 
 static const struct {
@@ -22,6 +23,15 @@ static const struct {
     {"version 2\n%w = param {by_expert} : f32[]\n", "2:1", "an axis of experts"},
     {"version 2\n%w = param {whole = [1099511627776,2]} : f32[4]\n", "2:1", "elements for 'whole'"},
     {"program kernels 0 arena 0\ntensor weight \"w\" f32[] elsewhere purpose lr\n", "2:35", "suit the role weight"},
+    {"version 2\n%x = input : f32[4]{0:tp}\n", "2:1", "the host writes all of it"},
+    {"version 2\n%w = param {rows = 5} : f32[4]\n", "2:1", "no more 'rows'"},
+    {"version 2\n" X "%y = exp %x : f32[4,8]{0:tp}\n", "3:1", "a reshard asks for one"},
+    {MESH "%y = exp %w\n", "4:1", "its result to be {0:tp}"},
+    {MESH "%y = sum %w : f32[1,7]\n", "4:1", "its result to be {partial:tp}"},
+    {MESH "%y = reverse %w : f32[4,7]{0:tp}\n", "4:1", "operand 0 to be replicated"},
+    {MESH "%y = sum %w : f32[1,7]{partial:tp}\n%z = exp %y\n", "5:1", "operand 0 to be replicated"},
+    {MESH "%y = reshard %w : f32[4,7]{1:tp}\n", "4:1", "equal parts of axis 1"},
+    {MESH "%y = quantize %w : e4m3<128x1>[4,7]{0:tp}\n", "4:1", "whole blocks of scales"},
     {X "%y = sigmod %x\n", "2:6", "'sigmoid'"},
     {X "%y = exp %z\n", "2:10", "%z"},
     {X X, "2:1", "defined twice"},
