@@ -32,7 +32,5 @@ dsc_type dsc_result_type(const dsc_node *node, int index); /* 0 gives the node's
 bool dsc_is_routed(const dsc_node *node);
 /* Whether each rank would get as many elements along the dimension, and whole blocks of scales. */
 bool dsc_can_split(const dsc_layout *layout, const dsc_type *type, int dim, dsc_split split);
-/* Whether the shardings of the node's operands and results are one way of following its rule. */
-dsc_status dsc_check_sharding(const dsc_node *node, dsc_error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include "ir/ops/rules.h"
 #include "ir/region.h"
 #include "ir/support/table.h"
+#include "ir/verify_sharding.h"
 
 #include <string.h>
 
@@ -77,30 +78,13 @@ static dsc_status check_conditional_sum(const dsc_node *node, dsc_error *err) {
     return DSC_OK;
 }
 
-static dsc_status check_sharding(const verifier *v, const dsc_node *node, dsc_error *err) {
-    DSC_NEEDS(!dsc_node_integer(node, DSC_ATTR_SHARDED), "a flat sharding on its type, in place of 'sharded'");
-    if (v->mesh.shapes != DSC_SHAPES_GLOBAL || node->site.phase >= DSC_PHASE_REDUCE) {
-        DSC_NEEDS(dsc_is_replicated(&node->type.sharding) || dsc_node_is(node, DSC_NAMED) ||
-                      node->op == DSC_OP_RESHARD || node->op == DSC_OP_SHARD_TO_FULL,
-                  "no sharding on its type; a reshard asks for one");
-        return DSC_OK;
-    }
-    const dsc_layout layout = {1, 1, 1, 1, .tp = v->mesh.tp, .cp = v->mesh.cp};
-    const dsc_sharding on_mesh = dsc_sharding_along(&node->type.sharding, DSC_GROUP_MODEL);
-    DSC_NEEDS(dsc_sharding_equal(&on_mesh, &node->type.sharding) && !on_mesh.flat, "a sharding over cp and tp alone");
-    for (int dim = dsc_is_routed(node); dim < node->type.rank; dim++)
-        DSC_NEEDS(dsc_can_split(&layout, &node->type, dim, on_mesh.dims[dim]),
-                  "equal parts of axis %d, and whole blocks of scales", dim);
-    return dsc_check_sharding(node, err);
-}
-
 static dsc_status check_node(verifier *v, dsc_node *node, bool fused, dsc_error *err) {
     for (size_t k = 0; k < node->input_count; k++) DSC_TRY(check_use(v, node, node->inputs[k], err));
     dsc_type type;
     DSC_TRY(dsc_node_infer(node, &type, err));
     DSC_NEEDS(dsc_type_equal(&type, &node->type), "the type %s, not %s", dsc_type_str(&type).text,
               dsc_type_str(&node->type).text);
-    DSC_TRY(check_sharding(v, node, err));
+    DSC_TRY(dsc_verify_sharding(&v->mesh, node, err));
     int64_t offset;
     const bool is_alias = fused && !node->kernel && dsc_node_is_window(node, &offset);
     v->storage[node->id] = is_alias ? v->storage[node->inputs[0]->id] : node;

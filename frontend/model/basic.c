@@ -1,6 +1,15 @@
 /* The embedding, linear layers and RMSNorm. */
 #include "frontend/model/network.h"
 
+#include "ir/support/numbers.h"
+
+dsc_node *dsc_vocabulary_of(dsc_network *n, const char *module) {
+    enum { ALIGNMENT = 8 }; /* of a rank's logits, so that tensor cores can write them */
+    const int64_t vocab = n->spec->model.vocab, rows = vocab % n->tp ? dsc_round_up(vocab, n->tp * ALIGNMENT) : vocab;
+    dsc_node *weight = dsc_matrix_of(n, module, rows, n->spec->model.hidden, dsc_column_parallel);
+    return rows == vocab ? weight : dsc_set_attr(n->b, weight, (dsc_attr){DSC_ATTR_ROWS, .integer = vocab});
+}
+
 dsc_node *dsc_embed(dsc_network *n) {
     dsc_node *table = dsc_vocabulary_of(n, "model.embed_tokens");
     dsc_node *ids = n->cached ? n->cached->ids : dsc_reshape(n->b, dsc_ids_ahead(n, n->depth), DSC_SHAPE(n->rows));

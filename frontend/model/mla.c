@@ -29,8 +29,8 @@ typedef struct {
 
 static memory compress(dsc_network *n, const char *module, const dsc_attention_spec *mla, dsc_node *x) {
     dsc_builder *b = n->b;
-    dsc_node *compressed = dsc_linear(n, dsc_child(n, module, "kv_a_proj_with_mqa"), x,
-                                             mla->kv_rank + mla->rope_dim, dsc_replicated);
+    dsc_node *compressed =
+        dsc_linear(n, dsc_child(n, module, "kv_a_proj_with_mqa"), x, mla->kv_rank + mla->rope_dim, dsc_replicated);
     compressed = dsc_shard_narrow(n, compressed, dsc_replicated);
     dsc_node *latent = dsc_slice(b, compressed, 1, 0, mla->kv_rank);
     latent = dsc_rms_norm(n, dsc_child(n, module, "kv_a_layernorm"), latent, mla->latent_norm_eps);
@@ -72,8 +72,7 @@ dsc_node *dsc_mla(dsc_network *n, const char *module, const dsc_attention_spec *
 
     const int64_t rows = n->sequences * n->seq_len, kv_width = mla->nope_dim + mla->v_dim;
     dsc_node *shared_key = dsc_broadcast(b, seen.shared_key, DSC_SHAPE(rows, mla->heads, mla->rope_dim));
-    dsc_node *kv =
-        up_projection(n, dsc_child(n, module, "kv_b_proj"), seen.latent, mla->heads * kv_width);
+    dsc_node *kv = up_projection(n, dsc_child(n, module, "kv_b_proj"), seen.latent, mla->heads * kv_width);
     kv = dsc_reshape(b, kv, DSC_SHAPE(rows, mla->heads, kv_width));
     dsc_node *k = dsc_concat(b, (dsc_node *[]){dsc_slice(b, kv, 2, 0, mla->nope_dim), shared_key}, 2, 2);
     dsc_node *v = dsc_slice(b, kv, 2, mla->nope_dim, mla->v_dim);

@@ -74,13 +74,6 @@ dsc_node *dsc_matrix_of(dsc_network *n, const char *module, int64_t rows, int64_
     return dsc_weight_of(n, module, type, rows * columns);
 }
 
-dsc_node *dsc_vocabulary_of(dsc_network *n, const char *module) {
-    enum { ALIGNMENT = 8 }; /* of a rank's logits, so that tensor cores can write them */
-    const int64_t vocab = n->spec->model.vocab, rows = vocab % n->tp ? dsc_round_up(vocab, n->tp * ALIGNMENT) : vocab;
-    dsc_node *weight = dsc_matrix_of(n, module, rows, n->spec->model.hidden, dsc_column_parallel);
-    return rows == vocab ? weight : dsc_set_attr(n->b, weight, (dsc_attr){DSC_ATTR_ROWS, .integer = vocab});
-}
-
 /* Every depth keeps seq_len positions, so that all share their kernels. The mask hides those past the end. */
 static dsc_node *column_ahead(dsc_network *n, dsc_node *by_sequence, int64_t places) {
     const int64_t length = dsc_min(n->seq_len, by_sequence->type.dims[1] - places);

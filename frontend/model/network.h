@@ -60,6 +60,8 @@ typedef struct {
     const dsc_policy *policy;     /* NULL unless the objective is GRPO's */
 } dsc_network;
 
+static inline int64_t dsc_model_ranks(const dsc_network *n) { return n->cp * n->tp; }
+
 /* network.c. Names are those of Hugging Face checkpoints: `module` is a name up to ".weight". */
 void dsc_enter(dsc_network *n, const char *scope, dsc_loc loc); /* starts a new block, in no layer */
 void dsc_reenter(dsc_network *n, const dsc_node *node);         /* goes on with that node's block, in this phase */
@@ -75,8 +77,6 @@ dsc_node *dsc_declare_state(dsc_network *n, const char *name, dsc_role role, dsc
 /* A module's weight; asking again gives the same one. A vector starts at 1 and anything else at random. */
 dsc_node *dsc_weight_of(dsc_network *n, const char *module, dsc_type type, int64_t active);
 dsc_node *dsc_matrix_of(dsc_network *n, const char *module, int64_t rows, int64_t columns, dsc_sharding sharding);
-/* The embedding or the head. Rows of zeros pad a vocabulary that tp does not divide. */
-dsc_node *dsc_vocabulary_of(dsc_network *n, const char *module);
 /* For each row, the id that many places on, and whether the token after that one is a target of the row's own document:
  * i32 and f32 [rows, 1]. */
 dsc_node *dsc_ids_ahead(dsc_network *n, int64_t places);
@@ -89,7 +89,6 @@ dsc_node *dsc_show_rows(dsc_network *n, const char *name, dsc_node *x);
 /* parallel.c */
 extern const dsc_sharding dsc_by_tokens, dsc_by_context, dsc_replicated;       /* of [rows, ...] */
 extern const dsc_sharding dsc_by_heads, dsc_column_parallel, dsc_row_parallel; /* of a weight [outputs, inputs] */
-int64_t dsc_model_ranks(const dsc_network *n);
 /* Asks for x in that sharding. The second lets it travel as BF16, in a run that is not fp32. */
 dsc_node *dsc_shard(dsc_network *n, dsc_node *x, dsc_sharding sharding);
 dsc_node *dsc_shard_narrow(dsc_network *n, dsc_node *x, dsc_sharding sharding);
@@ -97,6 +96,8 @@ dsc_node *dsc_shard_narrow(dsc_network *n, dsc_node *x, dsc_sharding sharding);
 dsc_node *dsc_context_rows(dsc_network *n, dsc_node *x, int64_t first, int64_t count);
 
 /* basic.c */
+/* The embedding or the head. Rows of zeros pad a vocabulary that tp does not divide. */
+dsc_node *dsc_vocabulary_of(dsc_network *n, const char *module);
 dsc_node *dsc_embed(dsc_network *n);
 dsc_node *dsc_linear(dsc_network *n, const char *module, dsc_node *x, int64_t width, dsc_sharding weight);
 dsc_node *dsc_rms_norm(dsc_network *n, const char *module, dsc_node *x, double epsilon);

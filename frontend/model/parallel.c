@@ -14,8 +14,6 @@ const dsc_sharding dsc_column_parallel = {.dims[0] = {{DSC_GROUP_TP}}};
 const dsc_sharding dsc_row_parallel = {.dims[1] = {{DSC_GROUP_TP}}};
 const dsc_sharding dsc_replicated = {0};
 
-int64_t dsc_model_ranks(const dsc_network *n) { return n->cp * n->tp; }
-
 dsc_node *dsc_shard(dsc_network *n, dsc_node *x, dsc_sharding sharding) {
     return dsc_model_ranks(n) > 1 ? dsc_reshard(n->b, x, sharding, DSC_PRECISION_FP32) : x;
 }

@@ -158,7 +158,8 @@ static void mark_recomputed(dsc_builder *b, dsc_arena *scratch) {
     if (!feeds_attention) dsc_builder_no_memory(b);
     for (size_t i = nodes->count; feeds_attention && i-- > 0;) {
         dsc_node *node = nodes->items[i];
-        if (feeds_attention[i] && node->op == DSC_OP_MATMUL && dsc_matmul_shape_of(node).n > dsc_matmul_shape_of(node).k)
+        if (feeds_attention[i] && node->op == DSC_OP_MATMUL &&
+            dsc_matmul_shape_of(node).n > dsc_matmul_shape_of(node).k)
             dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_RECOMPUTE, .integer = 1});
         if (node->op != DSC_OP_ATTENTION && !(feeds_attention[i] && dsc_node_is(node, DSC_ELEMENTWISE))) continue;
         for (size_t k = 0; k < node->input_count; k++) feeds_attention[node->inputs[k]->id] = true;

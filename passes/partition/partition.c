@@ -7,7 +7,8 @@
 #include "passes/partition/steps.h"
 
 #include "passes/partition/experts.h"
-#include "passes/sharding/localizer.h"
+#include "passes/sharding/collectives.h"
+#include "passes/sharding/local_ops.h"
 
 #include <inttypes.h>
 

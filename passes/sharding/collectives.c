@@ -1,9 +1,6 @@
-/* A change of sharding, as collectives and local slices.
- *   split to whole       all_gather            partial to split     psum_scatter, which is a reduce-scatter
- *   split to split       all_to_all            partial to whole     all_gather and a sum, which is an all-reduce
- *   whole to split       a slice               whole to partial     every rank but the first takes zero */
+#include "passes/sharding/collectives.h"
+
 #include "ir/support/numbers.h"
-#include "passes/sharding/localizer.h"
 
 typedef struct {
     dsc_localizer *l;

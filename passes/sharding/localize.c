@@ -4,7 +4,7 @@
  * Needs:      propagate to have run; it leaves any other graph as it is.
  * Guarantees: named tensors keep their whole shapes and their shardings, for partition. A full_to_shard reads this
  *             rank's part of one, and a shard_to_full stands for the tensor of which a value is that part. */
-#include "passes/sharding/localizer.h"
+#include "passes/sharding/local_ops.h"
 
 static bool is_split_state(const dsc_node *node) {
     return dsc_node_is(node, DSC_NAMED | DSC_IN_PLACE) && dsc_sharding_axes(&dsc_node_origin(node)->type.sharding);

@@ -71,7 +71,8 @@ static dsc_status write_rank_indices(dsc_executor *executor, dsc_error *err) {
     for (size_t i = 0; i < program->tensors.count; i++) {
         const dsc_tensor *tensor = &program->tensors.items[i];
         if (tensor->role != DSC_ROLE_RANK || tensor->elsewhere) continue;
-        const int32_t index = (int32_t)dsc_group_index(&program->layout, tensor->replicas, dsc_world_rank(executor->world));
+        const int32_t index =
+            (int32_t)dsc_group_index(&program->layout, tensor->replicas, dsc_world_rank(executor->world));
         DSC_TRY(dsc_executor_write(executor, tensor, 0, 1, &index, err));
     }
     return DSC_OK;
@@ -196,7 +197,8 @@ dsc_status dsc_executor_read_share(dsc_executor *executor, const dsc_tensor *ten
     const int64_t size = dsc_dtype_bytes(tensor->type.dtype), held = dsc_executor_share(executor, tensor).count;
     if (index < 0 || count < 0 || count > held - index)
         return dsc_fail(err, "this rank has only %" PRId64 " elements of '%s'", held, tensor->name);
-    return count ? read_bytes(executor, to, address_of(executor, tensor->buffer, index * size), count * size, err) : DSC_OK;
+    return count ? read_bytes(executor, to, address_of(executor, tensor->buffer, index * size), count * size, err)
+                 : DSC_OK;
 }
 
 dsc_status dsc_executor_clear_padding(dsc_executor *executor, const dsc_tensor *tensor, dsc_error *err) {
@@ -204,7 +206,9 @@ dsc_status dsc_executor_clear_padding(dsc_executor *executor, const dsc_tensor *
     const int64_t used = dsc_executor_share(executor, tensor).count * dsc_dtype_bytes(tensor->type.dtype);
     const int64_t rest = executor->image.program.buffers.items[tensor->buffer].bytes - used;
     if (tensor->role == DSC_ROLE_WEIGHT) executor->has_current_casts = false;
-    return rest ? executor->device->ops->fill(executor->device, address_of(executor, tensor->buffer, used), 0, rest, err) : DSC_OK;
+    return rest
+               ? executor->device->ops->fill(executor->device, address_of(executor, tensor->buffer, used), 0, rest, err)
+               : DSC_OK;
 }
 
 dsc_status dsc_executor_write_floats(dsc_executor *executor, const dsc_tensor *tensor, int64_t first, int64_t count,

@@ -298,16 +298,16 @@ static void bf16_mtp_replayed(void **state) { check_fixture(*state, "mtp", &bf16
 LAYOUTS(LAYOUT_CASES)
 
 #define PIPELINED " --pp 2 --schedule dualpipe --recompute "
-#define SHARDINGS(X) \
-    X(tp2, "--tp 2") \
-    X(cp2, "--cp 2") \
-    X(tp2_cp2_ep4, "--tp 2 --cp 2 --ep 4") \
-    X(tp2_pipelined, "--tp 2" PIPELINED "paper") \
-    X(cp2_pipelined, "--cp 2" PIPELINED "full") \
+#define SHARDINGS(X)                                                                                                   \
+    X(tp2, "--tp 2")                                                                                                   \
+    X(cp2, "--cp 2")                                                                                                   \
+    X(tp2_cp2_ep4, "--tp 2 --cp 2 --ep 4")                                                                             \
+    X(tp2_pipelined, "--tp 2" PIPELINED "paper")                                                                       \
+    X(cp2_pipelined, "--cp 2" PIPELINED "full")                                                                        \
     X(tp2_cp2_ep4_pipelined, "--tp 2 --cp 2 --ep 4" PIPELINED "paper")
 
-#define SHARDING_CASES(layout, flags) \
-    LAYOUT_CASES(layout, flags) \
+#define SHARDING_CASES(layout, flags)                                                                                  \
+    LAYOUT_CASES(layout, flags)                                                                                        \
     static void ranks_yarn_##layout(void **state) { check_fixture(*state, "yarn", &fp32, flags, check_many_ranks); }
 #define SHARDING_TESTS(layout, flags) LAYOUT_TESTS(layout, flags) DSC_TEST(ranks_yarn_##layout),
 

@@ -27,8 +27,7 @@ dsc_status dsc_cli_assume(dsc_cli *cli, dsc_assumptions *assumptions) {
     if (!cli->flags[DSC_FLAG_FROM_PROFILE]) return DSC_OK;
     assumptions->profile = profile;
     return dsc_read_profile(cli->arena, cli->flags[DSC_FLAG_FROM_PROFILE],
-                            dsc_share_comm_sms(compile->comm_sms, &layout).taken, cluster, profile,
-                            cli->err);
+                            dsc_share_comm_sms(compile->comm_sms, &layout).taken, cluster, profile, cli->err);
 }
 
 dsc_status dsc_cli_number(const dsc_cli *cli, dsc_flag flag, dsc_key range, void *field) {

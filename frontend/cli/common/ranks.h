@@ -5,7 +5,8 @@
 
 #include "frontend/cli/common/cli.h"
 
-/* The spec's layout is for training. Call this first, to replace it by one rank, or in an executable by one stage with the compiled cp, tp and ep. Flags still count. */
+/* The spec's layout is for training. Call this first, to replace it by one rank, or in an executable by one stage with
+ * the compiled cp, tp and ep. Flags still count. */
 dsc_status dsc_cli_default_to_one_stage(dsc_cli *cli);
 /* Loads the spec for the launcher's ranks, if there is one, and joins them. They then have the same
  * program, spec and target. */

@@ -99,7 +99,8 @@ static const struct {
     {"generate.stop_ids", SAMPLE | WRITE_CONFIG},
     {"generate.", SAMPLE},
     {"parallel.comm_timeout", RUN},
-    {"parallel.pp parallel.dp parallel.cp parallel.tp parallel.ep compile.schedule compile.order", RUN | INSPECT | ORDER},
+    {"parallel.pp parallel.dp parallel.cp parallel.tp parallel.ep compile.schedule compile.order",
+     RUN | INSPECT | ORDER},
     {"compile.recompute compile.memory_price compile.wide_moments", LEARN | INSPECT},
     {"compile.absorb", SAMPLE | IR | OPT},
     {"compile.routed_headroom", LEARN | EVAL | INSPECT},
@@ -292,7 +293,8 @@ static const struct {
     {"generate.expert_slots", GENERATE, has_placement, "--placement sets the slots", false},
     {"generate. compile.absorb", COMPILE, never_generates, "--no-generate leaves generating out", true},
     /* The layout, the target and the passes. */
-    {"parallel.pp parallel.dp parallel.cp parallel.tp parallel.ep train.micro_batch compile.schedule compile.recompute compile.memory_price "
+    {"parallel.pp parallel.dp parallel.cp parallel.tp parallel.ep train.micro_batch compile.schedule compile.recompute "
+     "compile.memory_price "
      "compile.stage_layers",
      TUNE, always, "tune searches for the best value, and does not keep to this one", true},
     {"parallel. compile. cluster train.global_batch", IR, runs_no_pass, "no pass runs without --after", true},

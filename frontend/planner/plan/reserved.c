@@ -55,13 +55,15 @@ static int64_t channel_mib(const dsc_cluster *cluster, const dsc_program *progra
     return (near_peers + has_far_peers) * NVLINK_MIB + neighbours * (near > 1 ? NVLINK_MIB : NETWORK_MIB);
 }
 
-static int64_t nccl_bytes(const dsc_cluster *cluster, const dsc_program *program, const dsc_communicators *list, const dsc_comm_sms *sms) {
+static int64_t nccl_bytes(const dsc_cluster *cluster, const dsc_program *program, const dsc_communicators *list,
+                          const dsc_comm_sms *sms) {
     traffic by_communicator[DSC_GROUP_COUNT] = {0};
     survey(program, list, by_communicator);
     int64_t mib = 0;
     for (dsc_group group = 0; group < DSC_GROUP_COUNT; group++)
         if (by_communicator[group].is_used && dsc_group_size(&program->layout, group) > 1)
-            mib += COMMUNICATOR_MIB + dsc_communicator_channels(sms, list, group) * channel_mib(cluster, program, group, &by_communicator[group]);
+            mib += COMMUNICATOR_MIB + dsc_communicator_channels(sms, list, group) *
+                                          channel_mib(cluster, program, group, &by_communicator[group]);
     return mib << 20;
 }
 

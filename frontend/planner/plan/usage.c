@@ -44,7 +44,8 @@ static int64_t find_lives(const dsc_program *program, life *lives, size_t *ends,
     static const dsc_memory_kind kinds[DSC_ROLE_COUNT] = {
         [DSC_ROLE_INPUT] = DSC_MEMORY_TEMPORARIES,  [DSC_ROLE_WEIGHT] = DSC_MEMORY_WEIGHTS,
         [DSC_ROLE_GRADIENT] = DSC_MEMORY_GRADIENTS, [DSC_ROLE_MOMENT] = DSC_MEMORY_MOMENTS,
-        [DSC_ROLE_TALLY] = DSC_MEMORY_GRADIENTS,    [DSC_ROLE_OUTPUT] = DSC_MEMORY_TEMPORARIES, [DSC_ROLE_RANK] = DSC_MEMORY_TEMPORARIES};
+        [DSC_ROLE_TALLY] = DSC_MEMORY_GRADIENTS,    [DSC_ROLE_OUTPUT] = DSC_MEMORY_TEMPORARIES,
+        [DSC_ROLE_RANK] = DSC_MEMORY_TEMPORARIES};
     int64_t named = 0;
     for (const dsc_tensor *tensor = program->tensors.items; tensor < program->tensors.items + program->tensors.count;
          tensor++) {
