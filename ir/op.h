@@ -71,8 +71,7 @@ typedef struct {
 
 typedef struct dsc_builder dsc_builder;
 
-/* The number format in which an op reads an operand. Between the first two lie the dsc_scalings, which stand for FP8.
- */
+/* How an op reads an operand. Between the first two values lie the dsc_scalings, which stand for FP8. */
 typedef enum {
     DSC_READ_AS_BF16 = DSC_UNSCALED,
     DSC_READ_AS_TRAFFIC = DSC_SCALING_COUNT, /* FP8 in 1x128 blocks, with scales that survive another rounding */

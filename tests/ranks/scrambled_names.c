@@ -103,7 +103,7 @@ static void training_gives_the_same_bits(void **state) {
     const dsc_test_tensors named = train(t, false), scrambled = train(t, true);
     const float norm = dsc_test_find(&named, "grad_norm")->values[0];
     require(isfinite(norm) && norm > 0);
-    assert_int_equal(named.count, scrambled.count);
+    require(named.count == scrambled.count);
     for (size_t i = 0; i < named.count; i++) {
         assert_int_equal(named.items[i].count, scrambled.items[i].count);
         assert_memory_equal(named.items[i].values, scrambled.items[i].values,
