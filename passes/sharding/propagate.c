@@ -10,8 +10,12 @@ static dsc_node *update_state(dsc_propagation *p, const dsc_node *old, dsc_input
     dsc_sharding sharding = dsc_node_origin(inputs->at[0])->type.sharding;
     if (dsc_holds_a_sum(old)) sharding.partial = axes & ~dsc_sharding_axes(&sharding);
     if (old->op == DSC_OP_ACCUMULATE_GRAD) {
-        /* Each rank then differentiates its own term, and the collectives' gradients join those up. */
+        /* Each rank then differentiates its own term, and the collectives' gradients join those up. The term is
+         * made in the loss's block, since the weight's may be in an earlier stage. */
+        p->r.b.site = inputs->at[1]->site;
+        p->r.b.site.phase = old->site.phase;
         inputs->at[1] = dsc_resharded(p, inputs->at[1], (dsc_sharding){.partial = axes});
+        p->r.b.site = old->site;
         return dsc_copy_sharded(p, old, inputs, sharding);
     }
     if (old->op != DSC_OP_ASSIGN && old->op != DSC_OP_ACCUMULATE && !dsc_is_replicated(&sharding))

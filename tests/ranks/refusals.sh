@@ -49,3 +49,9 @@ has out '^version: 1'
 refused 'ranks go from 0 to 11,' dsc ir model.yaml "${wide[@]}" --tp 6 --ep 4 --rank 12
 ok dsc spec model.yaml "${wide[@]}" --cp 2
 has out '^version: 2'
+
+# A model with no experts adds nothing to its loss, so the loss that is logged and the one that is differentiated are one
+# value. It belongs to the last stage.
+for split in --tp --cp; do
+    ok dsc ir model.yaml "${wide[@]}" --set 'model.layers.1.ffn={type: glu, width: 16}' $split 2 --pp 2 --rank 0
+done
