@@ -26,13 +26,14 @@ static dsc_status run_ir(dsc_cli *cli) {
         return dsc_cli_misuse(cli, "--format %s comes after every pass, so it takes no --after",
                               cli->flags[DSC_FLAG_FORMAT]);
     if (after) DSC_TRY(dsc_find_pass(after, &last, cli->err));
+    const dsc_job job = (dsc_job)dsc_cli_choice(cli, DSC_FLAG_JOB);
+    if (job == DSC_JOB_GENERATE || job == DSC_JOB_SPECULATE) cli->spec_options.purpose = DSC_TO_GENERATE;
     DSC_TRY(dsc_cli_load_spec(cli));
     int64_t pipeline_rank = 0;
     if (rank) DSC_TRY(find_pipeline_rank(cli, rank, &pipeline_rank));
     DSC_TRY(dsc_cli_suit_format(cli));
 
     dsc_module module;
-    const dsc_job job = (dsc_job)dsc_cli_choice(cli, DSC_FLAG_JOB);
     DSC_TRY(dsc_build_model(cli->arena, &cli->spec, job, dsc_activations, &module, cli->err));
     if (after || rank || is_code || cli->flags[DSC_FLAG_DUMP_IR]) {
         if (is_code || cli->spec.compile.auto_precision) DSC_TRY(dsc_cli_choose_target(cli, false));

@@ -55,3 +55,6 @@ has out '^version: 2'
 for split in --tp --cp; do
     ok dsc ir model.yaml "${wide[@]}" --set 'model.layers.1.ffn={type: glu, width: 16}' $split 2 --pp 2 --rank 0
 done
+
+# Generating splits rows of tokens, so any context suits it.
+ok dsc ir model.yaml "${wide[@]}" --job generate --tp 2 --seq-len 9 --rank 0
