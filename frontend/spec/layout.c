@@ -110,6 +110,7 @@ static int64_t nearest_divisor(int64_t number, int64_t wanted) {
 static double cost_of(const setting *s, const choice *c, const choice *asked) {
     const verdict v = judge(s, c);
     if (v != WORKS && v != OTHER_LAUNCHER_SIZE) return INFINITY;
+    if (s->options->purpose == DSC_TO_GENERATE && stages_of(c) > 1) return INFINITY;
     return distance(c->pp, asked->pp) + distance(c->dp, asked->dp) + distance(c->ep, asked->ep) +
            distance(c->cp, asked->cp) + distance(c->tp, asked->tp) + distance(c->micro_batch, asked->micro_batch) / 4 +
            (c->schedule != asked->schedule ? 1.5 : 0) + (v == WORKS ? 0 : 1000);

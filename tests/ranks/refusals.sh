@@ -58,3 +58,6 @@ done
 
 # Generating splits rows of tokens, so any context suits it.
 ok dsc ir model.yaml "${wide[@]}" --job generate --tp 2 --seq-len 9 --rank 0
+# It takes no pipeline, so none is offered.
+refused 'head count of 12' dsc generate model.yaml "${wide[@]}" --random-weights --prompt-ids 1 --tp 5 --pp 2
+has err 'nearest layout that works: --pp 1 --dp 1 --tp 6 '
