@@ -220,7 +220,9 @@ static void check_expert_gradients(sharder *s, const dsc_node *old) {
     for (size_t k = 0; k < old->input_count; k++)
         if (is_expert_gradient(s, old->inputs[k]) &&
             !(old->op == DSC_OP_ACCUMULATE && dsc_node_integer(dsc_node_origin(old), DSC_ATTR_BY_EXPERT)))
-            dsc_builder_reject(&s->p.r.b, "with ep, the experts' gradient can only be added to a state by_expert");
+            dsc_builder_reject(
+                &s->p.r.b, "with ep, the experts' gradient can only be added to a state by_expert%s",
+                dsc_model_axes(s->layout) ? "; with cp or tp too, run propagate and localize before autodiff" : "");
 }
 
 static dsc_node *rebuild(sharder *s, const dsc_node *old) {

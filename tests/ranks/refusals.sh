@@ -61,3 +61,8 @@ ok dsc ir model.yaml "${wide[@]}" --job generate --tp 2 --seq-len 9 --rank 0
 # It takes no pipeline, so none is offered.
 refused 'head count of 12' dsc generate model.yaml "${wide[@]}" --random-weights --prompt-ids 1 --tp 5 --pp 2
 has err 'nearest layout that works: --pp 1 --dp 1 --tp 6 '
+
+# Ranks that have the same tokens must count the loss once, which cannot be arranged after autodiff.
+graph=("$root/tests/fixtures/released/graph.ir" --tp 2 --ep 2)
+refused 'propagate and localize before autodiff' dsc opt "${graph[@]}" --passes autodiff,partition
+ok dsc opt "${graph[@]}" --passes propagate,localize,autodiff,partition
