@@ -49,3 +49,20 @@ has out '^version: 1'
 refused 'ranks go from 0 to 11,' dsc ir model.yaml "${wide[@]}" --tp 6 --ep 4 --rank 12
 ok dsc spec model.yaml "${wide[@]}" --cp 2
 has out '^version: 2'
+
+# A model with no experts adds nothing to its loss, so the loss that is logged and the one that is differentiated are one
+# value. It belongs to the last stage.
+for split in --tp --cp; do
+    ok dsc ir model.yaml "${wide[@]}" --set 'model.layers.1.ffn={type: glu, width: 16}' $split 2 --pp 2 --rank 0
+done
+
+# Generating splits rows of tokens, so any context suits it.
+ok dsc ir model.yaml "${wide[@]}" --job generate --tp 2 --seq-len 9 --rank 0
+# It takes no pipeline, so none is offered.
+refused 'head count of 12' dsc generate model.yaml "${wide[@]}" --random-weights --prompt-ids 1 --tp 5 --pp 2
+has err 'nearest layout that works: --pp 1 --dp 1 --tp 6 '
+
+# Ranks that have the same tokens must count the loss once, which cannot be arranged after autodiff.
+graph=("$root/tests/fixtures/released/graph.ir" --tp 2 --ep 2)
+refused 'propagate and localize before autodiff' dsc opt "${graph[@]}" --passes autodiff,partition
+ok dsc opt "${graph[@]}" --passes propagate,localize,autodiff,partition
