@@ -1,6 +1,6 @@
 /* The macros through which templates learn their shapes and operands. DSC_<X> names an index in dsc_operands. */
 #include "codegen/emit.h"
-#include "codegen/fused/sweeps.h"
+#include "codegen/fused/loop_nests.h"
 #include "ir/ops/shapes.h"
 #include "ir/view.h"
 
@@ -61,11 +61,11 @@ static void define_pieces_of_a(dsc_emitter *e, const dsc_matmul_shape *shape) {
     define_pieces(e, &view, 1);
 }
 
-/* Element (group, line, k) of a factor, where a line is a row of A or a column of B, is at
+/* Element (group, line, k) of an operand, where a line is a row of A or a column of B, is at
  * group * GROUP + line * LINE + k * K. Its scale is the float at group * SCALE_GROUP + line / SCALE_LINES * SCALE_LINE
  * + k / 128 * SCALE_K, counted from byte SCALES. Where A is a view, dsc_piece_at has its operand, LINE and SCALES. */
-static void define_factor(dsc_emitter *e, const char *name, const dsc_node *factor, bool k_is_last) {
-    const dsc_type *type = &factor->type;
+static void define_matmul_operand(dsc_emitter *e, const char *name, const dsc_node *operand, bool k_is_last) {
+    const dsc_type *type = &operand->type;
     dsc_scaled_layout layout = {.block_rows = 1, .block_columns = 1, .row = dsc_type_last_dim(type), .column = 1};
     layout.group = dsc_type_span(type, type->rank - 2, type->rank);
     if (type->scaling) layout = dsc_type_layout(type);
@@ -82,16 +82,16 @@ static void define_factor(dsc_emitter *e, const char *name, const dsc_node *fact
         {"SCALE_LINE", k_is_last ? layout.scale_row : layout.scale_column},
         {"SCALE_K", k_is_last ? layout.scale_column : layout.scale_row},
     };
-    dsc_define_operand(e, name, factor);
+    dsc_define_operand(e, name, operand);
     for (size_t i = 0; i < DSC_COUNT(strides); i++)
         dsc_text_printf(&e->text, "#define %s_%s %" PRId64 "LL\n", name, strides[i].suffix, strides[i].value);
 }
 
-bool dsc_has_few_rows(const dsc_region *region, int64_t most_rows) {
+bool dsc_has_few_rows(const dsc_region *region, int64_t max_rows) {
     const dsc_node *node = region->templated;
     if (node->op != DSC_OP_MATMUL) return false;
     const dsc_matmul_shape shape = dsc_matmul_shape_of(node);
-    return shape.picks || (dsc_phase_generates(node->site.phase) && shape.tb && !shape.ta && shape.m <= most_rows);
+    return shape.picks || (dsc_phase_generates(node->site.phase) && shape.tb && !shape.ta && shape.m <= max_rows);
 }
 
 dsc_status dsc_define_matmul(dsc_emitter *e) {
@@ -106,8 +106,8 @@ dsc_status dsc_define_matmul(dsc_emitter *e) {
     if (shape.route) dsc_define_operand(e, "DSC_OFFSETS", shape.route);
     if (shape.picks) dsc_define_operand(e, "DSC_PICKS", shape.picks);
     dsc_define_dtype(e, "DSC_IN_DTYPE", matmul->inputs[0]->type.dtype);
-    define_factor(e, "DSC_A", matmul->inputs[0], !shape.ta);
-    define_factor(e, "DSC_B", matmul->inputs[1], shape.tb);
+    define_matmul_operand(e, "DSC_A", matmul->inputs[0], !shape.ta);
+    define_matmul_operand(e, "DSC_B", matmul->inputs[1], shape.tb);
     define_pieces_of_a(e, &shape);
     define_destination(e);
     return dsc_emit_epilogue(e);
@@ -188,12 +188,13 @@ void dsc_define_attend(dsc_emitter *e) {
     dsc_define(e, "DSC_V_STRIDE", shape.v_stride);
     dsc_define_real(e, "DSC_SCALE", shape.scale);
     dsc_define_dtype(e, "DSC_DTYPE", node->type.dtype);
-    static const char *const inputs[] = {"DSC_Q", "DSC_K", "DSC_V", "DSC_PLACES"};
+    static const char *const inputs[] = {"DSC_Q", "DSC_K", "DSC_V", "DSC_CACHE_SLOTS"};
     for (size_t i = 0; i < DSC_COUNT(inputs); i++) dsc_define_operand(e, inputs[i], node->inputs[i]);
     dsc_define_operand(e, "DSC_OUT", node);
 }
 
-/* out[places[i]] = values[i] for i < DSC_COUNT in order, on rows of DSC_WIDTH, where the place is one of DSC_ROWS. */
+/* out[cache_slots[i]] = values[i] for i < DSC_COUNT in order, on rows of DSC_WIDTH, where the cache slot is one of
+ * DSC_ROWS. */
 void dsc_define_store(dsc_emitter *e) {
     const dsc_node *store = e->region->templated, *values = store->inputs[1];
     dsc_define(e, "DSC_COUNT", values->type.dims[0]);
@@ -201,7 +202,7 @@ void dsc_define_store(dsc_emitter *e) {
     dsc_define(e, "DSC_ROWS", dsc_type_span(&store->type, 0, 2));
     dsc_define_operand(e, "DSC_VALUES", values);
     dsc_define_dtype(e, "DSC_IN_DTYPE", values->type.dtype);
-    dsc_define_operand(e, "DSC_PLACES", store->inputs[2]);
+    dsc_define_operand(e, "DSC_CACHE_SLOTS", store->inputs[2]);
     define_destination(e);
 }
 

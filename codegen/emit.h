@@ -62,7 +62,7 @@ void dsc_define_scatter(dsc_emitter *e);
 
 /* Whether a region is a matmul that takes the template for few rows: one with picks, or in a generating phase one that
  * has at most so many. */
-bool dsc_has_few_rows(const dsc_region *region, int64_t most_rows);
+bool dsc_has_few_rows(const dsc_region *region, int64_t max_rows);
 
 typedef dsc_status dsc_emit_function(dsc_emitter *e);
 dsc_emit_function dsc_cpu_emit_fused, dsc_cpu_emit_templated, dsc_cuda_emit_fused, dsc_cuda_emit_templated;

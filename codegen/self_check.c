@@ -22,7 +22,7 @@ typedef void case_visitor(void *context, const small_case *c);
 
 static small_case gemm_case(dsc_gemm_form form, int width, int n, int k) {
     const dsc_matmul_shape shape = {.grouping = form.grouping, .groups = 1, .m = ROWS, .n = n, .k = k};
-    const dsc_variant_name name = dsc_gemm_variant(form, dsc_choose_gemm_tiles(form.factors, &shape, width));
+    const dsc_variant_name name = dsc_gemm_variant(form, dsc_choose_gemm_tiles(form.operands, &shape, width));
     return (small_case){.name = name, .form = form, .width = width, .n = n, .k = k};
 }
 
@@ -36,10 +36,10 @@ static void visit_sizes(dsc_gemm_form form, case_visitor *visit, void *context) 
 }
 
 static void for_each_case(case_visitor *visit, void *context) {
-    for (dsc_gemm_factors factors = 0; factors < DSC_FACTORS_COUNT; factors++)
+    for (dsc_gemm_operands operands = 0; operands < DSC_GEMM_OPERANDS_COUNT; operands++)
         for (dsc_grouping grouping = DSC_DENSE; grouping <= DSC_GROUPED_K; grouping++)
             for (dsc_gemm_output output = 0; output < DSC_OUTPUT_COUNT; output++) {
-                const dsc_gemm_form form = {factors, grouping, output};
+                const dsc_gemm_form form = {operands, grouping, output};
                 if (dsc_gemm_form_exists(form)) visit_sizes(form, visit, context);
             }
     for (int i = 0; i < 4; i++) {
@@ -57,7 +57,7 @@ static dsc_node *routed(dsc_builder *b, const char *name, dsc_node *route, int64
     return dsc_binary(b, DSC_OP_DISPATCH, dsc_input(b, name, DSC_TYPE(DSC_BF16, TOKENS, width)), route);
 }
 
-static void build_factors(dsc_builder *b, const small_case *c, dsc_matmul_form form, dsc_node **x, dsc_node **y) {
+static void build_operands(dsc_builder *b, const small_case *c, dsc_matmul_form form, dsc_node **x, dsc_node **y) {
     if (c->form.grouping == DSC_DENSE) {
         *x = matrix(b, "a", !form.ta, ROWS, c->k);
         *y = matrix(b, "b", form.tb, c->n, c->k);
@@ -71,12 +71,12 @@ static void build_factors(dsc_builder *b, const small_case *c, dsc_matmul_form f
 }
 
 static void build_gemm(dsc_builder *b, const small_case *c) {
-    const dsc_gemm_factors factors = c->form.factors;
-    const dsc_matmul_form form = {.ta = factors == DSC_BF16_WEIGHT_GRADIENT || factors == DSC_FP8_BY_LINE,
-                                  .tb = factors == DSC_BF16_FORWARD || factors == DSC_FP8_BY_BLOCK};
+    const dsc_gemm_operands operands = c->form.operands;
+    const dsc_matmul_form form = {.ta = operands == DSC_BF16_WEIGHT_GRADIENT || operands == DSC_FP8_BY_LINE,
+                                  .tb = operands == DSC_BF16_FORWARD || operands == DSC_FP8_BY_BLOCK};
     dsc_node *x, *y;
-    build_factors(b, c, form, &x, &y);
-    if (factors == DSC_FP8_BY_BLOCK || factors == DSC_FP8_BY_LINE) {
+    build_operands(b, c, form, &x, &y);
+    if (operands == DSC_FP8_BY_BLOCK || operands == DSC_FP8_BY_LINE) {
         x = dsc_quantize(b, x, form.ta ? DSC_128X1 : DSC_1X128, false);
         y = dsc_quantize(b, y, form.ta ? DSC_128X1 : DSC_128X128, false);
     }
@@ -86,8 +86,8 @@ static void build_gemm(dsc_builder *b, const small_case *c) {
         dsc_binary(b, DSC_OP_ACCUMULATE, sums, dsc_matmul(b, x, y, form));
         return;
     }
-    dsc_node *product = dsc_cast(b, dsc_matmul(b, x, y, form), c->form.output == DSC_STORE_BF16 ? DSC_BF16 : DSC_F32);
-    dsc_output(b, "product", product->type.route ? dsc_combine(b, product, true) : product);
+    dsc_node *matmul = dsc_cast(b, dsc_matmul(b, x, y, form), c->form.output == DSC_STORE_BF16 ? DSC_BF16 : DSC_F32);
+    dsc_output(b, "product", matmul->type.route ? dsc_combine(b, matmul, true) : matmul);
 }
 
 static dsc_node *heads(dsc_builder *b, const char *name, int64_t dim) {

@@ -182,9 +182,9 @@ dsc_node *dsc_attention(dsc_builder *b, dsc_node *q, dsc_node *k, dsc_node *v, d
                  DSC_ATTRS({DSC_ATTR_SEQ_LEN, .integer = seq_len}, {DSC_ATTR_SCALE, .real = scale}));
 }
 
-dsc_node *dsc_attend(dsc_builder *b, dsc_node *q, dsc_node *k, dsc_node *v, dsc_node *places, int64_t v_dim,
+dsc_node *dsc_attend(dsc_builder *b, dsc_node *q, dsc_node *k, dsc_node *v, dsc_node *cache_slots, int64_t v_dim,
                      double scale) {
-    return BUILD(DSC_OP_ATTEND, DSC_INPUTS(q, k, v, places), DSC_ATTRS({DSC_ATTR_SCALE, .real = scale}),
+    return BUILD(DSC_OP_ATTEND, DSC_INPUTS(q, k, v, cache_slots), DSC_ATTRS({DSC_ATTR_SCALE, .real = scale}),
                  .type = DSC_SHAPE(q->type.dims[0], q->type.dims[1], v_dim));
 }
 

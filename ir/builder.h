@@ -95,7 +95,7 @@ dsc_node *dsc_route(dsc_builder *b, dsc_node *choices, int64_t experts, int64_t 
 dsc_node *dsc_combine(dsc_builder *b, dsc_node *rows, bool per_choice);
 dsc_node *dsc_attention(dsc_builder *b, dsc_node *q, dsc_node *k, dsc_node *v, dsc_node *documents_or_null,
                         int64_t seq_len, double scale);
-dsc_node *dsc_attend(dsc_builder *b, dsc_node *q, dsc_node *k, dsc_node *v, dsc_node *places, int64_t v_dim,
+dsc_node *dsc_attend(dsc_builder *b, dsc_node *q, dsc_node *k, dsc_node *v, dsc_node *cache_slots, int64_t v_dim,
                      double scale);
 dsc_node *dsc_output(dsc_builder *b, const char *name, dsc_node *x);
 

@@ -79,7 +79,7 @@ static double exchange_seconds(const dsc_conditions *conditions, const dsc_progr
     const double count = (double)exchange->count;
     const double each = exchange->kind == DSC_ALL_TO_ALL
                             ? count * (double)dsc_dtype_bytes(exchange->dtype)
-                            : count * (double)exchange->usual_rows * conditions->imbalance / members;
+                            : count * (double)exchange->expected_rows * conditions->imbalance / members;
     const double inside = link_seconds(conditions, exchange->group, cluster->nvlink, each * (near - 1), 1);
     return near == members ? inside
                            : fmax(inside, link_seconds(conditions, exchange->group, cluster->infiniband,
@@ -112,7 +112,7 @@ double dsc_instruction_seconds(const dsc_conditions *conditions, const dsc_progr
         return cluster->launch +
                (double)program->buffers.items[instruction->operands.items[0].buffer].bytes / cluster->memory_rate;
     case DSC_COPY: return cluster->launch + 2 * count / cluster->memory_rate;
-    case DSC_ARRIVALS: return cluster->host_wait;
+    case DSC_RECEIVE_COUNTS: return cluster->host_wait;
     case DSC_SEND:
     case DSC_RECEIVE: {
         const bool is_near = dsc_peer_is_in_node(cluster, program, instruction->peer);

@@ -5,12 +5,12 @@
 #include "ir/comm_sms.h"
 #include "ir/work.h"
 
-enum { DSC_MOST_RATE_POINTS = 8 };
+enum { DSC_MAX_RATE_POINTS = 8 };
 
 /* FLOP/s by the work's width. Between points it is linear in the width's logarithm; beyond them, level. */
 typedef struct {
     int count;
-    double widths[DSC_MOST_RATE_POINTS], rates[DSC_MOST_RATE_POINTS];
+    double widths[DSC_MAX_RATE_POINTS], rates[DSC_MAX_RATE_POINTS];
 } dsc_rate_curve;
 
 typedef struct {

@@ -68,7 +68,7 @@ dsc_role dsc_node_role(const dsc_node *node) {
 }
 
 dsc_type dsc_node_whole_type(const dsc_node *node) {
-    const dsc_type *whole = dsc_node_shape(node, DSC_ATTR_WHOLE);
+    const dsc_type *whole = dsc_node_shape(node, DSC_ATTR_GLOBAL_SHAPE);
     return whole ? dsc_type_with_dtype(whole, node->type.dtype) : node->type;
 }
 
@@ -95,7 +95,7 @@ const dsc_node *dsc_node_origin(const dsc_node *node) {
 
 bool dsc_holds_a_sum(const dsc_node *version) {
     const dsc_role role = dsc_node_role(dsc_node_origin(version));
-    return role == DSC_ROLE_GRADIENT || role == DSC_ROLE_TALLY;
+    return role == DSC_ROLE_GRADIENT || role == DSC_ROLE_ACCUMULATOR;
 }
 
 bool dsc_is_read_as_total(const dsc_node *version, dsc_phase reader) {

@@ -17,9 +17,9 @@ static dsc_layout filled_in(const dsc_layout *layout) {
 bool dsc_layout_is_valid(const dsc_layout *layout) {
     const dsc_layout l = filled_in(layout);
     if (l.pp < 1 || l.dp < 1 || l.cp < 1 || l.tp < 1 || l.ep < 1 || l.node < 1 || l.micro_batches < 1) return false;
-    return l.pp <= DSC_MOST_PIPELINE_RANKS && l.dp <= DSC_MOST_RANKS / l.pp / l.cp / l.tp &&
+    return l.pp <= DSC_MAX_PIPELINE_RANKS && l.dp <= DSC_MAX_WORLD_SIZE / l.pp / l.cp / l.tp &&
            l.dp * l.cp * l.tp % l.ep == 0 && l.ep % l.node == 0 &&
-           (dsc_layout_stages(&l) == 1 || l.micro_batches <= DSC_MOST_MICRO_BATCHES) &&
+           (dsc_layout_stages(&l) == 1 || l.micro_batches <= DSC_MAX_MICRO_BATCHES) &&
            (l.schedule != DSC_SCHEDULE_DUALPIPE || (l.pp % 2 == 0 && l.micro_batches % 2 == 0));
 }
 

@@ -8,10 +8,10 @@
 #include <stdint.h>
 
 enum {
-    DSC_MOST_CHUNKS = 2,
-    DSC_MOST_PIPELINE_RANKS = 1024,
-    DSC_MOST_RANKS = 1 << 20,
-    DSC_MOST_MICRO_BATCHES = 1 << 16
+    DSC_MAX_CHUNKS = 2,
+    DSC_MAX_PIPELINE_RANKS = 1024,
+    DSC_MAX_WORLD_SIZE = 1 << 20,
+    DSC_MAX_MICRO_BATCHES = 1 << 16
 };
 
 typedef enum {

@@ -16,7 +16,7 @@ typedef enum {
     DSC_GROUP_NODE = 1 << 3,   /* among the ep ranks, those of the same node */
     DSC_GROUP_NODES = 1 << 4,  /* among the ep ranks, those at the same place in their node */
     DSC_GROUP_EXPERT = 1 << 5, /* edp: the ranks with the same experts */
-    /* A rank and the one at pipeline rank pp - 1 - p: its DualPipe twin, or the other holder of a tied embedding. */
+    /* A rank and the one at pipeline rank pp - 1 - p: its DualPipe twin, or the other rank with a tied embedding. */
     DSC_GROUP_MIRROR = 1 << 6,
     DSC_GROUP_PIPELINE = 1 << 7,
     DSC_GROUP_COUNT = 1 << 8,

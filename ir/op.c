@@ -9,7 +9,8 @@
 
 static const dsc_op_info ops[DSC_OP_COUNT] = {
 #define A(key) (1u << DSC_ATTR_##key)
-#define DSC_OP(id, name, fewest, most, flags, attributes) {#name, fewest, most, flags, attributes, &dsc_rules_##name},
+#define DSC_OP(id, name, min_count, max_count, flags, attributes)                                                      \
+    {#name, min_count, max_count, flags, attributes, &dsc_rules_##name},
 #include "ir/ops.def"
 #undef DSC_OP
 #undef A

@@ -123,7 +123,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    size_t fewest_inputs, most_inputs;
+    size_t min_inputs, max_inputs;
     unsigned flags;
     uint32_t attributes; /* a bit for each dsc_attr_key that it accepts */
     const dsc_op_rules *rules;

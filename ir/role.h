@@ -6,14 +6,14 @@
 #include <stdbool.h>
 
 typedef enum {
-    DSC_ROLE_INPUT,    /* written by the host */
-    DSC_ROLE_WEIGHT,   /* loaded, or drawn from mean and std; saved. Always f32 */
-    DSC_ROLE_GRADIENT, /* starts each step at zero */
-    DSC_ROLE_MOMENT,   /* optimizer state: starts at zero, and is saved. f32 or bf16 */
-    DSC_ROLE_TALLY,    /* a sum over the step's micro-batches; cleared by prepare */
-    DSC_ROLE_CACHE,    /* starts at zero and lasts from call to call; never saved */
-    DSC_ROLE_OUTPUT,   /* read by the host after its phase */
-    DSC_ROLE_RANK,     /* an i32[] into which the executor writes the rank's index in the tensor's group, once */
+    DSC_ROLE_INPUT,       /* written by the host */
+    DSC_ROLE_WEIGHT,      /* loaded, or drawn from mean and std; saved. Always f32 */
+    DSC_ROLE_GRADIENT,    /* starts each step at zero */
+    DSC_ROLE_MOMENT,      /* optimizer state: starts at zero, and is saved. f32 or bf16 */
+    DSC_ROLE_ACCUMULATOR, /* a sum over the step's micro-batches; cleared by prepare */
+    DSC_ROLE_CACHE,       /* starts at zero and lasts from call to call; never saved */
+    DSC_ROLE_OUTPUT,      /* read by the host after its phase */
+    DSC_ROLE_RANK,        /* an i32[] into which the executor writes the rank's index in the tensor's group, once */
     DSC_ROLE_COUNT
 } dsc_role;
 

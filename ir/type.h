@@ -10,7 +10,7 @@
 
 enum { DSC_BLOCK = 128 }; /* the side of a quantization block, and what a ragged segment is padded to */
 #define DSC_MAX_ELEMENTS ((int64_t)1 << 40)
-#define DSC_USUAL_FLOOR 1e-4 /* the least magnitude that a block is scaled for */
+#define DSC_DEFAULT_FLOOR 1e-4 /* the least magnitude that a block is scaled for */
 
 /* E5M6 is IEEE half precision less its last four bits. Like E4M3, it comes only with scales. */
 typedef enum { DSC_F32, DSC_BF16, DSC_E4M3, DSC_I32, DSC_I64, DSC_E5M6, DSC_DTYPE_COUNT } dsc_dtype;

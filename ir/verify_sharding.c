@@ -4,7 +4,7 @@
 
 static dsc_status check_update(const dsc_node *node, dsc_error *err) {
     const dsc_role role = dsc_node_role(dsc_node_origin(node));
-    DSC_NEEDS(!node->type.sharding.partial || role == DSC_ROLE_GRADIENT || role == DSC_ROLE_TALLY,
+    DSC_NEEDS(!node->type.sharding.partial || role == DSC_ROLE_GRADIENT || role == DSC_ROLE_ACCUMULATOR,
               "a gradient or a tally, to hold a partial sum");
     dsc_sharding declared = dsc_node_origin(node)->type.sharding;
     declared.partial = node->type.sharding.partial;

@@ -19,16 +19,16 @@ const char *dsc_work_kind_name(dsc_work_kind kind) {
     return names[kind];
 }
 
-int64_t dsc_usual_rows(const dsc_node *route) {
+int64_t dsc_expected_rows(const dsc_node *route) {
     const dsc_route_shape shape = dsc_route_shape_of(route);
-    const int64_t stated = dsc_node_integer(route, DSC_ATTR_USUAL);
+    const int64_t stated = dsc_node_integer(route, DSC_ATTR_EXPECTED);
     return dsc_min(stated > 0 ? stated : shape.tokens ? shape.tokens * shape.choices : shape.rows, shape.rows);
 }
 
 /* A segment's last block is half empty on average. */
 double dsc_padded_rows(const dsc_node *route, double imbalance) {
     const dsc_route_shape shape = dsc_route_shape_of(route);
-    const double rows = (double)dsc_usual_rows(route) * (dsc_node_integer(route, DSC_ATTR_ROWS) ? imbalance : 1);
+    const double rows = (double)dsc_expected_rows(route) * (dsc_node_integer(route, DSC_ATTR_ROWS) ? imbalance : 1);
     const double segments = fmin((double)shape.experts, rows);
     return fmin(fmax(rows + segments * DSC_BLOCK / 2, segments * DSC_BLOCK), (double)shape.rows);
 }
@@ -56,7 +56,7 @@ static dsc_work matmul_work(const dsc_node *node, double imbalance) {
                       .tiles = tiles * (shape.grouping == DSC_GROUPED_K ? (double)shape.groups : part)};
 }
 
-/* The mask leaves half of each product. The gradient has three as wide as a key and two as wide as a value. */
+/* The mask leaves half of each matmul. The gradient has three as wide as a key and two as wide as a value. */
 static dsc_work attention_work(const dsc_node *node) {
     const dsc_attention_shape shape = dsc_attention_shape_of(node);
     const bool is_forward = node->op == DSC_OP_ATTENTION;
@@ -93,7 +93,7 @@ static dsc_work arithmetic_of(const dsc_node *node, double imbalance) {
 double dsc_node_flops(const dsc_node *node) {
     const double flops = arithmetic_of(node, 1).flops;
     const dsc_node *route = flops > 0 ? node->inputs[0]->type.route : NULL;
-    return route ? flops * (double)dsc_usual_rows(route) / dsc_padded_rows(route, 1) : flops;
+    return route ? flops * (double)dsc_expected_rows(route) / dsc_padded_rows(route, 1) : flops;
 }
 
 /* How many elements of an input it takes to make `made` of the node's. */

@@ -7,7 +7,7 @@
 
 /* Kernels of one kind run at similar rates. */
 typedef enum {
-    DSC_WORK_MEMORY, /* all that is neither a product nor attention */
+    DSC_WORK_MEMORY, /* all that is neither a matmul nor attention */
     DSC_WORK_FORWARD,
     DSC_WORK_INPUT_GRADIENT,
     DSC_WORK_WEIGHT_GRADIENT,
@@ -24,7 +24,7 @@ typedef struct {
     dsc_precision precision; /* of the arithmetic: the operands', but FP32 in a portable CUDA template */
     double flops;            /* padding included */
     double bytes;            /* read and written */
-    double width;            /* the narrower side of a product's weight, or attention's sequence length */
+    double width;            /* the narrower side of a matmul's weight, or attention's sequence length */
     double tiles;            /* of 128 x 128 results: how many multiprocessors it can keep busy */
 } dsc_work;
 
@@ -37,7 +37,7 @@ typedef struct {
 const char *dsc_work_kind_name(dsc_work_kind kind);
 
 /* With even routing, a route has this many rows that are no padding. */
-int64_t dsc_usual_rows(const dsc_node *route);
+int64_t dsc_expected_rows(const dsc_node *route);
 /* Those and their padding, on a rank that gets `imbalance` times an even share. */
 double dsc_padded_rows(const dsc_node *route, double imbalance);
 

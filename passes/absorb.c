@@ -1,4 +1,4 @@
-/* absorb: where attention reads a projection of a cache, moves the projection to the other side of each product.
+/* absorb: where attention reads a projection of a cache, moves the projection to the other side of each matmul.
  * With keys [L Wk'; R] and values L Wv' in each head, and L and R shared by the heads:
  *     [q1; q2] . [L Wk'; R] = [q1 Wk; q2] . [L; R]    and    P (L Wv') = (P L) Wv'
  * Needs:      no roundings yet.
@@ -8,9 +8,9 @@
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
-/* Columns of each head's part of a product: slice(reshape(matmul(latent, weight))). */
+/* Columns of each head's part of a matmul: slice(reshape(matmul(latent, weight))). */
 typedef struct {
-    const dsc_node *product;
+    const dsc_node *matmul;
     int64_t start, width;
 } projection;
 
@@ -30,12 +30,12 @@ static bool is_along(const dsc_node *node, dsc_op op, int axis) {
 
 static bool find_projection(const dsc_node *node, const dsc_attend_shape *shape, projection *found) {
     if (!is_along(node, DSC_OP_SLICE, 2) || node->type.dims[1] != shape->heads) return false;
-    const dsc_node *product = behind_reshapes(node->inputs[0]);
-    if (product->op != DSC_OP_MATMUL || product->inputs[0]->type.dtype != DSC_F32) return false;
-    const dsc_matmul_shape form = dsc_matmul_shape_of(product);
-    *found = (projection){product, dsc_node_integer(node, DSC_ATTR_START), node->type.dims[2]};
+    const dsc_node *matmul = behind_reshapes(node->inputs[0]);
+    if (matmul->op != DSC_OP_MATMUL || matmul->inputs[0]->type.dtype != DSC_F32) return false;
+    const dsc_matmul_shape form = dsc_matmul_shape_of(matmul);
+    *found = (projection){matmul, dsc_node_integer(node, DSC_ATTR_START), node->type.dims[2]};
     return form.tb && !form.ta && !form.picks && form.m == shape->slots * shape->context &&
-           form.m == node->type.dims[0] && dsc_node_is_parameter(product->inputs[1]);
+           form.m == node->type.dims[0] && dsc_node_is_parameter(matmul->inputs[1]);
 }
 
 static bool matches(const dsc_node *attend, absorbable *found) {
@@ -47,12 +47,12 @@ static bool matches(const dsc_node *attend, absorbable *found) {
     found->shared_key = shared;
     return dsc_type_equal(&shared->type, &DSC_SHAPE(rest->type.dims[0], 1, rest->type.dims[2])) &&
            find_projection(keys->inputs[0], &shape, &found->keys) && find_projection(values, &shape, &found->values) &&
-           found->keys.product == found->values.product && found->values.width == shape.v_dim;
+           found->keys.matmul == found->values.matmul && found->values.width == shape.v_dim;
 }
 
 /* [L; R]. If they are the two parts of a cache, that is read where it lies. */
 static dsc_node *joined_keys(dsc_rewrite *r, const absorbable *found, const dsc_attend_shape *shape) {
-    const dsc_node *latent = found->keys.product->inputs[0], *rest = behind_reshapes(found->shared_key);
+    const dsc_node *latent = found->keys.matmul->inputs[0], *rest = behind_reshapes(found->shared_key);
     const int64_t rows = latent->type.dims[0], rank = latent->type.dims[1], width = found->shared_key->type.dims[2];
     const dsc_type type = DSC_SHAPE(shape->slots, shape->context, rank + width);
     if (is_along(latent, DSC_OP_SLICE, 1) && is_along(rest, DSC_OP_SLICE, 1) && latent->inputs[0] == rest->inputs[0] &&
@@ -75,12 +75,12 @@ static dsc_node *transposed(dsc_builder *b, dsc_node *stack) {
 }
 
 /* Each head of x [rows, heads, width] times its own part of the weight, which prepare cuts out. A head's part need not
- * start a block of FP8 scales, so these products go no lower than BF16. */
+ * start a block of FP8 scales, so these matmuls go no lower than BF16. */
 static dsc_node *project(dsc_rewrite *r, dsc_node *x, const projection *p, bool to_latent) {
     dsc_builder *b = &r->b;
     const int64_t rows = x->type.dims[0], heads = x->type.dims[1];
     const dsc_phase phase = b->site.phase;
-    dsc_node *stack = r->map[p->product->inputs[1]->id];
+    dsc_node *stack = r->map[p->matmul->inputs[1]->id];
     b->site.phase = DSC_PHASE_PREPARE;
     stack = dsc_reshape(b, stack, DSC_SHAPE(heads, stack->type.dims[0] / heads, stack->type.dims[1]));
     stack = dsc_slice(b, stack, 1, p->start, p->width);
@@ -88,7 +88,7 @@ static dsc_node *project(dsc_rewrite *r, dsc_node *x, const projection *p, bool 
     b->site.phase = DSC_PHASE_SETUP;
     dsc_node *picks = dsc_reshape(b, dsc_iota(b, DSC_TYPE(DSC_I32, rows, heads), 1), DSC_SHAPE(rows * heads));
     b->site.phase = phase;
-    const dsc_matmul_form form = {.lowest = dsc_node_lowest(p->product) ? DSC_PRECISION_BF16 : DSC_PRECISION_FP32};
+    const dsc_matmul_form form = {.lowest = dsc_node_lowest(p->matmul) ? DSC_PRECISION_BF16 : DSC_PRECISION_FP32};
     x = dsc_picked_matmul(b, dsc_reshape(b, x, DSC_SHAPE(rows * heads, x->type.dims[2])), stack, picks, form);
     return dsc_reshape(b, x, DSC_SHAPE(rows, heads, stack->type.dims[1]));
 }

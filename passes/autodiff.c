@@ -109,10 +109,10 @@ typedef struct {
     const derivation *d;
     bool *placed;
     dsc_node_list order, stack;
-} placement;
+} ordering;
 
 /* Of the put-off nodes around `node` that share its block, the first that has no place yet. */
-static dsc_node *first_unplaced_of_block(const placement *p, dsc_node *node) {
+static dsc_node *first_unplaced_of_block(const ordering *p, dsc_node *node) {
     dsc_node *first = node;
     for (size_t i = node->id; i-- > 0;) {
         dsc_node *earlier = p->d->graph->nodes.items[i];
@@ -122,7 +122,7 @@ static dsc_node *first_unplaced_of_block(const placement *p, dsc_node *node) {
     return first;
 }
 
-static dsc_node *next_of_block(const placement *p, const dsc_node *node) {
+static dsc_node *next_of_block(const ordering *p, const dsc_node *node) {
     for (size_t i = node->id + 1; i < p->d->old_count; i++) {
         dsc_node *later = p->d->graph->nodes.items[i];
         if (later->site.block.id != node->site.block.id) break;
@@ -132,7 +132,7 @@ static dsc_node *next_of_block(const placement *p, const dsc_node *node) {
 }
 
 /* Gives the node a place, after whatever it needs. */
-static bool place(placement *p, dsc_node *root) {
+static bool place(ordering *p, dsc_node *root) {
     dsc_arena *scratch = p->d->scratch;
     if (!DSC_PUSH(scratch, p->stack, root)) return false;
     while (p->stack.count) {
@@ -162,7 +162,7 @@ static dsc_status reorder(derivation *d, dsc_error *err) {
         dsc_node *node = nodes.items[i];
         for (size_t k = 0; k < node->input_count; k++) node->inputs[k] = resolved(d, node->inputs[k]);
     }
-    placement p = {.d = d, .placed = DSC_NEW(d->scratch, bool, nodes.count)};
+    ordering p = {.d = d, .placed = DSC_NEW(d->scratch, bool, nodes.count)};
     bool fits = p.placed;
     for (size_t i = 0; fits && i < d->first_request->id; i++)
         fits = is_put_off(d, nodes.items[i]) || place(&p, nodes.items[i]);

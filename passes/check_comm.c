@@ -24,7 +24,7 @@ typedef struct {
 static void describe(const event *e, int64_t rank, dsc_error *err) {
     const dsc_instruction *transfer = e->instruction;
     dsc_error_append(err, "\n  pipeline rank %" PRId64 ", in %s", rank, e->function);
-    for (int chunk = 0; e->invocation && chunk < DSC_MOST_CHUNKS; chunk++)
+    for (int chunk = 0; e->invocation && chunk < DSC_MAX_CHUNKS; chunk++)
         if (e->invocation->micro_batch[chunk] >= 0)
             dsc_error_append(err, " %c%" PRId64, 'a' + chunk, e->invocation->micro_batch[chunk]);
     dsc_error_append(err, ": %s", dsc_instruction_name(transfer->kind));
@@ -43,10 +43,10 @@ static dsc_status refuse(const char *cause, const event *e, int64_t rank, dsc_er
 }
 
 static bool is_same_memory(const dsc_program *program, const event *a, size_t i, const event *b, size_t k) {
-    const uint32_t buffer = a->instruction->operands.items[i].buffer, frame = program->buffers.items[buffer].frame;
+    const uint32_t buffer = a->instruction->operands.items[i].buffer, slot = program->buffers.items[buffer].slot;
     if (buffer != b->instruction->operands.items[k].buffer) return false;
-    const int chunk = frame ? program->frames.items[frame - 1].chunk : 0;
-    return !frame || !a->invocation || !b->invocation ||
+    const int chunk = slot ? program->slots.items[slot - 1].chunk : 0;
+    return !slot || !a->invocation || !b->invocation ||
            a->invocation->micro_batch[chunk] == b->invocation->micro_batch[chunk];
 }
 
@@ -87,8 +87,8 @@ static dsc_status follow_function(rank_state *r, size_t index, const dsc_invocat
 static dsc_status list_transfers(rank_state *r, dsc_arena *scratch, dsc_error *err) {
     for (dsc_phase phase = 0; phase < DSC_PHASE_COUNT; phase++) {
         DSC_TRY(follow_function(r, phase, NULL, scratch, err));
-        const dsc_order *order = phase == DSC_PHASE_CENSUS ? &r->orders.census_order : &r->orders.order;
-        for (size_t i = 0; (phase == DSC_PHASE_CENSUS || phase == DSC_PHASE_FORWARD) && i < order->count; i++)
+        const dsc_order *order = phase == DSC_PHASE_COUNTING_PASS ? &r->orders.counting_order : &r->orders.order;
+        for (size_t i = 0; (phase == DSC_PHASE_COUNTING_PASS || phase == DSC_PHASE_FORWARD) && i < order->count; i++)
             DSC_TRY(follow_function(r, DSC_PHASE_COUNT + order->items[i].routine, &order->items[i], scratch, err));
         if (r->in_flight.count) return refuse("a transfer has no wait", r->in_flight.items, r->program->rank, err);
     }

@@ -37,7 +37,7 @@ const dsc_pass dsc_passes[] = {
     [PARTITION] = {"partition", "cuts stages, spreads experts and shards weights over the ranks", dsc_pass_partition},
     [UNPAD] = {"unpad", "has a few tokens pick their experts' matrices, with no sorting or padding", dsc_pass_unpad},
     [RECOMPUTE] = {"recompute", "has the backward compute values again, so that less is saved", dsc_pass_recompute},
-    [SPLIT_BACKWARD] = {"split-backward", "sets apart the products that only weights' gradients need",
+    [SPLIT_BACKWARD] = {"split-backward", "sets apart the matmuls that only weights' gradients need",
                         dsc_pass_split_backward},
     [FUSE] = {"fuse", "groups ops into kernels", dsc_pass_fuse},
     [CAST_IN_UPDATE] = {"cast-in-update", "has the optimizer's kernels write the weights' BF16 and FP8 forms",

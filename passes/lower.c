@@ -1,7 +1,8 @@
 /* lower: writes the program of each pipeline rank from a fused graph.
  * Needs:      a graph that has been through fuse.
  * Guarantees: an instruction for each kernel and transfer of the rank's stages; a buffer for each stored value; and the
- *             same manifest on every rank. Prepare opens by clearing the gradients and tallies. With several stages,
+ *             same manifest on every rank. Prepare opens by clearing the gradients and accumulators. With several
+ *             stages,
  * the phases that repeat become routines that have no order yet. No buffer has a place. */
 #include "ir/ops/shapes.h"
 #include "ir/region.h"
@@ -69,7 +70,7 @@ static uint32_t add_buffer(lowering *l, int64_t bytes) {
     return (uint32_t)l->program->buffers.count - 1;
 }
 
-/* The runs of a tensor's replicas may reach past its end. */
+/* The shards of a tensor's replicas may reach past its end. */
 static void make_room(lowering *l, dsc_operand operand, int64_t bytes) {
     if (l->failed) return;
     int64_t *own = &l->program->buffers.items[operand.buffer].bytes;
@@ -79,7 +80,7 @@ static void make_room(lowering *l, dsc_operand operand, int64_t bytes) {
 static void add_tensor(lowering *l, const dsc_node *node) {
     dsc_program *program = l->program;
     /* A stack of experts that names no whole shape is the rank's own, and no part of a larger one. */
-    const bool is_own_stack = program->layout.ep > 1 && !dsc_node_shape(node, DSC_ATTR_WHOLE);
+    const bool is_own_stack = program->layout.ep > 1 && !dsc_node_shape(node, DSC_ATTR_GLOBAL_SHAPE);
     dsc_tensor tensor = {
         .name = dsc_node_text(node, DSC_ATTR_NAME),
         .role = dsc_node_role(node),
@@ -93,7 +94,7 @@ static void add_tensor(lowering *l, const dsc_node *node) {
         .by_expert = dsc_node_integer(node, DSC_ATTR_BY_EXPERT) && !is_own_stack,
         .replicas = dsc_node_group(node),
     };
-    if (dsc_node_shape(node, DSC_ATTR_WHOLE)) tensor.sharding = node->type.sharding;
+    if (dsc_node_shape(node, DSC_ATTR_GLOBAL_SHAPE)) tensor.sharding = node->type.sharding;
     tensor.type.sharding = (dsc_sharding){0};
     if (dsc_node_integer(node, DSC_ATTR_ROWS)) {
         tensor.padded_rows = tensor.type.dims[0];
@@ -102,7 +103,7 @@ static void add_tensor(lowering *l, const dsc_node *node) {
     if (!tensor.elsewhere) tensor.buffer = l->home[node->id] = add_buffer(l, dsc_type_bytes(&node->type));
     l->failed |= !DSC_PUSH(l->arena, program->tensors, tensor);
     if (tensor.elsewhere || l->is_overwritten[node->id] ||
-        (tensor.role != DSC_ROLE_GRADIENT && tensor.role != DSC_ROLE_TALLY))
+        (tensor.role != DSC_ROLE_GRADIENT && tensor.role != DSC_ROLE_ACCUMULATOR))
         return;
     dsc_instruction clear = {.kind = DSC_CLEAR};
     add_operand(l, &clear, (dsc_operand){.buffer = tensor.buffer}, true);
@@ -111,7 +112,7 @@ static void add_tensor(lowering *l, const dsc_node *node) {
 
 static uint32_t copy_input(lowering *l, const dsc_node *input, const dsc_node *user) {
     const int chunk = chunk_of(l->program, user->site.stage);
-    const dsc_phase phase = user->site.phase == DSC_PHASE_CENSUS ? DSC_PHASE_CENSUS : DSC_PHASE_FORWARD;
+    const dsc_phase phase = user->site.phase == DSC_PHASE_COUNTING_PASS ? DSC_PHASE_COUNTING_PASS : DSC_PHASE_FORWARD;
     const int64_t key[] = {input->id, chunk, phase};
     void **slot = dsc_table_slot(&l->input_copies, key, sizeof key);
     if (slot && *slot) return ((const dsc_operand *)*slot)->buffer;
@@ -192,11 +193,13 @@ static void add_pipeline_transfer(lowering *l, const dsc_node *node) {
 }
 
 static void add_collective(lowering *l, const dsc_node *node) {
-    static const dsc_instruction_kind kinds[DSC_OP_COUNT] = {
-        [DSC_OP_ALL_GATHER] = DSC_ALL_GATHER, [DSC_OP_ALL_TO_ALL] = DSC_ALL_TO_ALL,
-        [DSC_OP_ALL_REDUCE] = DSC_ALL_REDUCE, [DSC_OP_REDUCE_SCATTER] = DSC_REDUCE_SCATTER,
-        [DSC_OP_ARRIVALS] = DSC_ARRIVALS,     [DSC_OP_EXCHANGE] = DSC_EXCHANGE,
-        [DSC_OP_RETURN] = DSC_RETURN};
+    static const dsc_instruction_kind kinds[DSC_OP_COUNT] = {[DSC_OP_ALL_GATHER] = DSC_ALL_GATHER,
+                                                             [DSC_OP_ALL_TO_ALL] = DSC_ALL_TO_ALL,
+                                                             [DSC_OP_ALL_REDUCE] = DSC_ALL_REDUCE,
+                                                             [DSC_OP_REDUCE_SCATTER] = DSC_REDUCE_SCATTER,
+                                                             [DSC_OP_RECEIVE_COUNTS] = DSC_RECEIVE_COUNTS,
+                                                             [DSC_OP_EXCHANGE] = DSC_EXCHANGE,
+                                                             [DSC_OP_RETURN] = DSC_RETURN};
     const dsc_type *first = &node->inputs[0]->type;
     const bool moves_rows = node->op == DSC_OP_EXCHANGE || node->op == DSC_OP_RETURN;
     const char *name = dsc_node_text(dsc_node_origin(node->inputs[0]), DSC_ATTR_NAME);
@@ -209,10 +212,10 @@ static void add_collective(lowering *l, const dsc_node *node) {
                                 .micro_batch = node->site.block.micro_batch};
     if (moves_rows) {
         transfer.count = dsc_type_bytes(first) / first->dims[0];
-        transfer.usual_rows = (int64_t)dsc_padded_rows(node->inputs[1], 1);
+        transfer.expected_rows = (int64_t)dsc_padded_rows(node->inputs[1], 1);
     }
     if (node->op == DSC_OP_ALL_TO_ALL) transfer.count /= dsc_group_size(&l->program->layout, transfer.group);
-    if (node->op == DSC_OP_ARRIVALS) transfer.count = dsc_route_shape_of(node).rows;
+    if (node->op == DSC_OP_RECEIVE_COUNTS) transfer.count = dsc_route_shape_of(node).rows;
     const bool is_in_place = dsc_node_is(node, DSC_IN_PLACE);
     if (!is_in_place) l->home[node->id] = add_buffer(l, dsc_type_bytes(&node->type));
     add_operand(l, &transfer, home_of(l, node, node), true);

@@ -1,4 +1,4 @@
-/* split-backward: moves to the weights phase each product of the backward on which only a weight's gradient depends,
+/* split-backward: moves to the weights phase each matmul of the backward on which only a weight's gradient depends,
  * for the schedules that run that phase later. Only those inside layers move: the head's would keep all its logits.
  * Guarantees: the same bits, since each of those gradients has one such contribution. */
 #include "passes/passes.h"
@@ -18,10 +18,10 @@ dsc_status dsc_pass_split_backward(dsc_module *module, const dsc_pass_options *o
     for (size_t i = 0; i < graph->nodes.count; i++) {
         dsc_node *node = graph->nodes.items[i];
         if (!is_sole_contribution(node, users) || dsc_node_layer(node) < 0) continue;
-        dsc_node *product = node->inputs[1];
-        if ((product->op == DSC_OP_MATMUL || product->op == DSC_OP_GROUPED_MATMUL) && users[product->id].count == 1 &&
-            product->site.phase == DSC_PHASE_BACKWARD)
-            product->site.phase = node->site.phase = DSC_PHASE_WEIGHTS;
+        dsc_node *matmul = node->inputs[1];
+        if ((matmul->op == DSC_OP_MATMUL || matmul->op == DSC_OP_GROUPED_MATMUL) && users[matmul->id].count == 1 &&
+            matmul->site.phase == DSC_PHASE_BACKWARD)
+            matmul->site.phase = node->site.phase = DSC_PHASE_WEIGHTS;
     }
     return dsc_graph_sort_phases(graph, err);
 }

@@ -7,7 +7,7 @@
 #include "passes/rewrite.h"
 
 static bool is_cleared_state(const dsc_node *node) {
-    return dsc_node_role(node) == DSC_ROLE_GRADIENT || dsc_node_role(node) == DSC_ROLE_TALLY;
+    return dsc_node_role(node) == DSC_ROLE_GRADIENT || dsc_node_role(node) == DSC_ROLE_ACCUMULATOR;
 }
 
 /* A pipeline may run another phase or stage of an earlier micro-batch first, so none of those may touch the sum. */
@@ -50,7 +50,7 @@ static dsc_node *flag_for(dsc_builder *b, flag_list *flags, dsc_site site, dsc_a
     b->site = site;
     b->site.phase = DSC_PHASE_SETUP;
     const char *name = dsc_builder_text(b, "local.has_run.%s.%u", dsc_phase_name(site.phase), (unsigned)site.stage);
-    dsc_node *state = dsc_state(b, name, DSC_ROLE_TALLY, DSC_SCALAR(DSC_F32));
+    dsc_node *state = dsc_state(b, name, DSC_ROLE_ACCUMULATOR, DSC_SCALAR(DSC_F32));
     b->site = site;
     dsc_node *one = dsc_real(b, 1), *set = dsc_binary(b, DSC_OP_ASSIGN, state, one);
     one->kernel = set->kernel = set->id; /* a number that no other kernel has */

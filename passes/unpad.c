@@ -6,16 +6,16 @@
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
-enum { MOST_ROWS_AN_EXPERT = 16 }; /* on average; from there on, a tiled product is faster */
+enum { MAX_ROWS_AN_EXPERT = 16 }; /* on average; from there on, a tiled matmul is faster */
 
 static bool is_short(const dsc_node *route) {
     if (route->op != DSC_OP_ROUTE || !dsc_phase_generates(route->site.phase) || route->inputs[0]->type.route)
         return false;
     const dsc_route_shape shape = dsc_route_shape_of(route);
-    return !shape.is_sparse && shape.tokens * shape.choices <= MOST_ROWS_AN_EXPERT * shape.experts;
+    return !shape.is_sparse && shape.tokens * shape.choices <= MAX_ROWS_AN_EXPERT * shape.experts;
 }
 
-/* Marks the short routes that nothing reads but dispatches, combines, and products of rows with their experts. */
+/* Marks the short routes that nothing reads but dispatches, combines, and matmuls of rows with their experts. */
 static bool choose_routes(const dsc_node_list *nodes, bool *chosen) {
     for (size_t i = 0; i < nodes->count; i++) {
         const dsc_node *node = nodes->items[i];

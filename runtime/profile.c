@@ -9,18 +9,18 @@
 typedef struct {
     dsc_profile_table *table;
     dsc_table places; /* from a key to its row's index */
-} tally;
+} accumulator;
 
 typedef struct {
     dsc_arena *arena;
-    tally kinds, scopes, kernels;
-} tallies;
+    accumulator kinds, scopes, kernels;
+} accumulators;
 
 static bool is_routine(const dsc_timed_event *timed, dsc_phase phase) {
     return !strcmp(timed->event.category, "routine") && !strcmp(timed->event.name, dsc_phase_name(phase));
 }
 
-static bool add(dsc_arena *arena, tally *t, const void *key, size_t key_bytes, dsc_profile_row more) {
+static bool add(dsc_arena *arena, accumulator *t, const void *key, size_t key_bytes, dsc_profile_row more) {
     void **slot = more.name ? dsc_table_slot(&t->places, key, key_bytes) : NULL;
     if (!slot) return false;
     if (!*slot) {
@@ -33,17 +33,17 @@ static bool add(dsc_arena *arena, tally *t, const void *key, size_t key_bytes, d
                              row->seconds + more.seconds,
                              row->flops + more.flops,
                              row->bytes + more.bytes,
-                             row->least_seconds + more.least_seconds};
+                             row->min_seconds + more.min_seconds};
     return true;
 }
 
-static bool add_as(dsc_arena *arena, tally *t, const char *name, dsc_profile_row more) {
+static bool add_as(dsc_arena *arena, accumulator *t, const char *name, dsc_profile_row more) {
     more.name = name;
     return add(arena, t, name, strlen(name), more);
 }
 
 /* A kernel that several scopes launch is named after the first. */
-static bool add_event(tallies *t, const dsc_trace_event *event, bool is_optimizer, dsc_profile_row row) {
+static bool add_event(accumulators *t, const dsc_trace_event *event, bool is_optimizer, dsc_profile_row row) {
     const dsc_kernel_work *work = event->work;
     const char *scope = event->scope && *event->scope ? event->scope : "(none)";
     const char *kind = is_optimizer                         ? "optimizer"
@@ -84,7 +84,7 @@ static bool next_step(const dsc_trace *trace, size_t *cursor, step *found) {
     return false;
 }
 
-static bool add_step(tallies *t, const dsc_trace *trace, const step *s, const dsc_cluster *machine, double share) {
+static bool add_step(accumulators *t, const dsc_trace *trace, const step *s, const dsc_cluster *machine, double share) {
     bool is_optimizer = false;
     dsc_timed_event timed;
     for (size_t i = s->first; dsc_trace_next(trace, &i, &timed);) {
@@ -112,10 +112,10 @@ dsc_status dsc_profile_of(dsc_arena *arena, const dsc_trace *trace, const dsc_cl
     for (size_t i = 0; next_step(trace, &i, &s);) profile->steps++;
     size_t cursor = 0;
     if (profile->steps > 1 && next_step(trace, &cursor, &s)) profile->steps--; /* the first warms up */
-    tallies t = {arena,
-                 {&profile->kinds, {.arena = arena}},
-                 {&profile->scopes, {.arena = arena}},
-                 {&profile->kernels, {.arena = arena}}};
+    accumulators t = {arena,
+                      {&profile->kinds, {.arena = arena}},
+                      {&profile->scopes, {.arena = arena}},
+                      {&profile->kernels, {.arena = arena}}};
     while (next_step(trace, &cursor, &s)) {
         const double share = 1 / (double)profile->steps;
         profile->step_seconds += (s.end - s.start) * share;

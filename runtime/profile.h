@@ -9,7 +9,7 @@
 typedef struct {
     const char *name;
     double calls, seconds, flops, bytes;
-    double least_seconds; /* that the work takes at the machine's limits */
+    double min_seconds; /* that the work takes at the machine's limits */
 } dsc_profile_row;
 
 typedef DSC_LIST(dsc_profile_row) dsc_profile_table; /* the slowest first */

@@ -7,8 +7,8 @@
 
 /* Correct templates differ by their roundings to BF16, and stay several times below both limits. The second finds a
  * few wrong elements, which the first would average away. */
-#define MOST_DISTANCE (1.0 / 64)     /* relative, in L2 */
-#define MOST_SINGLE_ERROR (1.0 / 32) /* relative to the largest magnitude */
+#define MAX_DISTANCE (1.0 / 64)     /* relative, in L2 */
+#define MAX_SINGLE_ERROR (1.0 / 32) /* relative to the largest magnitude */
 
 /* In [0, 1). */
 static float draw(const dsc_tensor *tensor, uint64_t purpose, int64_t index) {
@@ -86,7 +86,7 @@ static dsc_status compare(const dsc_tensor *tensor, const float *got, const floa
         largest = fmax(largest, magnitude);
     }
     const double distance = sqrt(errors / magnitudes); /* NaN if any value is */
-    if (distance <= MOST_DISTANCE && worst <= MOST_SINGLE_ERROR * largest) return DSC_OK;
+    if (distance <= MAX_DISTANCE && worst <= MAX_SINGLE_ERROR * largest) return DSC_OK;
     return dsc_fail(err,
                     "'%s' differs from the portable template's by %.2g in relative L2, and by up to %.2g in values "
                     "of up to %.2g",

@@ -17,7 +17,7 @@ struct dsc_trace {
     dsc_mark origin;
     int64_t origin_nanoseconds; /* on the calendar's clock, which is all that ranks on different machines share */
     size_t count;
-    dsc_span spans[DSC_MOST_SPANS];
+    dsc_span spans[DSC_MAX_SPANS];
 };
 
 dsc_status dsc_trace_create(dsc_device *device, dsc_trace **trace, dsc_error *err) {
@@ -44,7 +44,7 @@ void dsc_trace_destroy(dsc_trace *trace) {
 }
 
 static dsc_span *begin(dsc_trace *trace, dsc_trace_event event, void *queue) {
-    if (!trace || trace->count == DSC_MOST_SPANS) return NULL;
+    if (!trace || trace->count == DSC_MAX_SPANS) return NULL;
     trace->spans[trace->count] = (dsc_span){event, .start = trace->device->ops->mark(trace->device, queue)};
     return &trace->spans[trace->count++];
 }
@@ -83,7 +83,7 @@ bool dsc_trace_next(const dsc_trace *trace, size_t *cursor, dsc_timed_event *tim
 }
 
 static void print_rank(const dsc_trace *trace, int64_t rank, double offset, dsc_text *out) {
-    dsc_trace_print_rank(rank, trace->count == DSC_MOST_SPANS ? " (cut short)" : "", out);
+    dsc_trace_print_rank(rank, trace->count == DSC_MAX_SPANS ? " (cut short)" : "", out);
     dsc_timed_event timed;
     for (size_t i = 0; dsc_trace_next(trace, &i, &timed);)
         dsc_trace_print_event(&timed.event, rank, offset + timed.start, timed.seconds, out);

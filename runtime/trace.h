@@ -1,4 +1,4 @@
-/* When each kernel, wait and transfer ran, for Perfetto. A rank keeps its first DSC_MOST_SPANS. Every function accepts
+/* When each kernel, wait and transfer ran, for Perfetto. A rank keeps its first DSC_MAX_SPANS. Every function accepts
  * a NULL trace, and does nothing. */
 #ifndef DSC_RUNTIME_TRACE_H
 #define DSC_RUNTIME_TRACE_H

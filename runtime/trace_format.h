@@ -10,7 +10,7 @@
 #define DSC_TRACE_OPENING "{\"traceEvents\": [\n"
 #define DSC_TRACE_CLOSING "\n]}\n"
 
-enum { DSC_MOST_SPANS = 1 << 18 };
+enum { DSC_MAX_SPANS = 1 << 18 };
 
 typedef struct {
     const char *category, *name, *scope; /* `scope` may be NULL */

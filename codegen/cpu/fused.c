@@ -1,11 +1,11 @@
 /* A fused loop on the CPU. Threads share out jobs: a row, a part of a long row, or a band of 128 rows to quantize. */
-#include "codegen/cpu/nest.h"
+#include "codegen/cpu/domain.h"
 #include "ir/support/numbers.h"
 
 #include <inttypes.h>
 
 enum {
-    MOST_REFINEMENTS = 64, /* of one sweep; each makes the kernel longer */
+    MAX_REFINEMENTS = 64, /* of one loop nest; each makes the kernel longer */
     PARALLEL_WORK = 1 << 13,
     ENOUGH_JOBS = 64,
     CACHE_LINE = 64,
@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     dsc_emitter *e;
-    dsc_sweeps plan;
+    dsc_loop_nests plan;
     int64_t parts; /* of a row */
     int refinements;
     int64_t scratch_bytes;
@@ -46,7 +46,7 @@ static void emit_workspace(loop_writer *w) {
 
 static void keep(const loop_writer *w, dsc_evaluator *v, const dsc_node *node, dsc_value value) {
     const dsc_keeping keeping = dsc_member_of(&w->plan, node)->keeping;
-    const dsc_type *shape = w->plan.sweeps.items[v->sweep].shape;
+    const dsc_type *shape = w->plan.nests.items[v->nest].shape;
     const size_t number = dsc_member_number(&w->plan, node);
     if (keeping == DSC_KEPT_BY_ELEMENT) {
         dsc_keep(v, node, v->lanes, &value);
@@ -65,24 +65,24 @@ static void keep(const loop_writer *w, dsc_evaluator *v, const dsc_node *node, d
     }
 }
 
-static dsc_status emit_nest(loop_writer *w, size_t number, const dsc_nest *nest) {
-    const dsc_sweep *sweep = &w->plan.sweeps.items[number];
+static dsc_status emit_domain(loop_writer *w, size_t number, const dsc_domain *domain) {
+    const dsc_loop_nest *nest = &w->plan.nests.items[number];
     dsc_evaluator *v = dsc_evaluator_start(w->e, &w->plan, number, "i64", 2);
-    dsc_value *values = DSC_NEW(w->e->arena, dsc_value, sweep->nodes.count);
+    dsc_value *values = DSC_NEW(w->e->arena, dsc_value, nest->nodes.count);
     if (!v || !values) return dsc_no_memory(w->e->err);
-    dsc_nest_open(nest, sweep->shape, w->parts, v);
-    for (size_t i = 0; i < sweep->nodes.count; i++)
-        values[i] = dsc_evaluate(v, dsc_visited_node(&w->plan, sweep->nodes.items[i]), &v->position);
+    dsc_domain_open(domain, nest->shape, w->parts, v);
+    for (size_t i = 0; i < nest->nodes.count; i++)
+        values[i] = dsc_evaluate(v, dsc_visited_node(&w->plan, nest->nodes.items[i]), &v->position);
     DSC_TRY(v->status);
 
-    dsc_nest refined[2];
-    const int count = w->refinements < MOST_REFINEMENTS ? dsc_nest_refine(nest, v, refined) : 0;
+    dsc_domain refined[2];
+    const int count = w->refinements < MAX_REFINEMENTS ? dsc_domain_refine(domain, v, refined) : 0;
     w->refinements += count > 0;
-    for (int i = 0; i < count; i++) DSC_TRY(emit_nest(w, number, &refined[i]));
+    for (int i = 0; i < count; i++) DSC_TRY(emit_domain(w, number, &refined[i]));
     if (count) return DSC_OK;
 
-    for (size_t i = 0; i < sweep->nodes.count; i++) keep(w, v, sweep->nodes.items[i], values[i]);
-    dsc_nest_close(v);
+    for (size_t i = 0; i < nest->nodes.count; i++) keep(w, v, nest->nodes.items[i], values[i]);
+    dsc_domain_close(v);
     return dsc_evaluator_finish(v);
 }
 
@@ -98,17 +98,17 @@ static void reduce_lines(const loop_writer *w, const dsc_node *node) {
 
 static dsc_status emit_row(loop_writer *w) {
     dsc_text_add(&w->e->text,
-                 "\nDSC_INLINE void OWN(sweep)(const dsc_operands *operands, OWN(workspace) *own, i64 group, "
+                 "\nDSC_INLINE void OWN(loop_nest)(const dsc_operands *operands, OWN(workspace) *own, i64 group, "
                  "i64 row, i64 part) {\n");
-    for (size_t i = 0; i < w->plan.sweeps.count; i++) {
-        const dsc_sweep *sweep = &w->plan.sweeps.items[i];
-        const int row_axis = w->plan.quantizes ? sweep->shape->rank - 2 : dsc_first_swept_axis(sweep->shape) - 1;
-        const dsc_nest nest = dsc_nest_over(sweep->shape, row_axis);
+    for (size_t i = 0; i < w->plan.nests.count; i++) {
+        const dsc_loop_nest *nest = &w->plan.nests.items[i];
+        const int row_axis = w->plan.quantizes ? nest->shape->rank - 2 : dsc_first_swept_axis(nest->shape) - 1;
+        const dsc_domain domain = dsc_domain_over(nest->shape, row_axis);
         w->refinements = 0;
-        DSC_TRY(emit_nest(w, i, &nest));
-        for (size_t k = 0; k < sweep->nodes.count; k++)
-            if (dsc_member_of(&w->plan, sweep->nodes.items[k])->keeping == DSC_KEPT_BY_LINE)
-                reduce_lines(w, sweep->nodes.items[k]);
+        DSC_TRY(emit_domain(w, i, &domain));
+        for (size_t k = 0; k < nest->nodes.count; k++)
+            if (dsc_member_of(&w->plan, nest->nodes.items[k])->keeping == DSC_KEPT_BY_LINE)
+                reduce_lines(w, nest->nodes.items[k]);
     }
     dsc_text_add(&w->e->text, "}\n\n");
     return DSC_OK;
@@ -116,13 +116,13 @@ static dsc_status emit_row(loop_writer *w) {
 
 static void emit_band(const loop_writer *w) {
     dsc_emitter *e = w->e;
-    const dsc_sweep *sweep = w->plan.sweeps.items;
-    const dsc_type *shape = sweep->shape;
+    const dsc_loop_nest *nest = w->plan.nests.items;
+    const dsc_type *shape = nest->shape;
     dsc_text_add(&e->text,
                  "DSC_INLINE void OWN(quantize)(const dsc_operands *operands, OWN(workspace) *own, i64 group, "
                  "i64 top) {\n");
-    for (size_t i = 0; i < sweep->nodes.count; i++) {
-        const dsc_node *node = sweep->nodes.items[i];
+    for (size_t i = 0; i < nest->nodes.count; i++) {
+        const dsc_node *node = nest->nodes.items[i];
         if (node->op != DSC_OP_QUANTIZE) continue;
         dsc_text_printf(&e->text,
                         "    dsc_quantize_band((dsc_blocks)%s, own->visited%zu, operands->at[%d], group, top);\n",
@@ -136,9 +136,9 @@ static void emit_band(const loop_writer *w) {
 
 static dsc_status emit_loop(dsc_emitter *e, size_t number) {
     loop_writer w = {.e = e, .parts = 1};
-    DSC_TRY(dsc_plan_sweeps(e, dsc_reduces_long_lines, &w.plan));
-    const dsc_sweeps *plan = &w.plan;
-    if (plan->sweeps.count == 1 && !plan->reduces_lines && !plan->quantizes)
+    DSC_TRY(dsc_plan_loop_nests(e, dsc_reduces_long_lines, &w.plan));
+    const dsc_loop_nests *plan = &w.plan;
+    if (plan->nests.count == 1 && !plan->reduces_lines && !plan->quantizes)
         w.parts = dsc_max(1, dsc_min(ENOUGH_JOBS, plan->work / PARALLEL_WORK) / plan->rows);
     dsc_emit_template(e, "cpu/loops.h");
     if (plan->quantizes) dsc_emit_template(e, "cpu/quantize.h");
@@ -146,7 +146,7 @@ static dsc_status emit_loop(dsc_emitter *e, size_t number) {
     emit_workspace(&w);
     DSC_TRY(emit_row(&w));
     if (plan->quantizes) emit_band(&w);
-    if (!plan->quantizes || plan->sweeps.items[0].shape->rank == 2)
+    if (!plan->quantizes || plan->nests.items[0].shape->rank == 2)
         dsc_text_printf(&e->text, "#define DSC_ROWS %s\n", dsc_rows_text(e, plan));
     dsc_define(e, "DSC_PARTS", w.parts);
     dsc_define(e, "DSC_ROW_GROUP", plan->row_group);

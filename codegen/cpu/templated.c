@@ -4,7 +4,7 @@
 #include "ir/ops/shapes.h"
 #include "ir/support/numbers.h"
 
-/* Sized so that a product stays on OpenBLAS's path for small matrices, and its B in the first-level cache. */
+/* Sized so that a matmul stays on OpenBLAS's path for small matrices, and its B in the first-level cache. */
 enum { TILE = 64, SPAN = 4, QUERIES = 32, KEYS = 128 };
 /* An odd number of cache lines, so that a strip of a panel spreads over all sets of the cache. */
 enum { PANEL_STRIDE = TILE + 16 };

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 int dsc_own_lane(dsc_evaluator *v, const dsc_node *node, const dsc_position *position) {
-    const dsc_type *own = v->plan ? v->plan->sweeps.items[v->sweep].shape : &v->e->region->templated->type;
+    const dsc_type *own = v->plan ? v->plan->nests.items[v->nest].shape : &v->e->region->templated->type;
     for (size_t lane = 0; lane < v->lanes.count && dsc_same_shape(own, &node->type); lane++) {
         int axis = own->rank;
         while (axis > 0 && dsc_index_equal(&v->code, position->at[axis - 1], v->lanes.at[lane].at[axis - 1])) axis--;
@@ -16,14 +16,14 @@ int dsc_own_lane(dsc_evaluator *v, const dsc_node *node, const dsc_position *pos
     return -1;
 }
 
-/* A loop with several sweeps has all its lanes in one row. */
+/* A loop with several loop nests has all its lanes in one row. */
 static bool is_own_row(dsc_evaluator *v, const dsc_position *position) {
     return v->plan->rows == 1 || dsc_index_equal(&v->code, position->at[0], v->lanes.at[0].at[0]);
 }
 
 bool dsc_is_kept(dsc_evaluator *v, const dsc_node *node, const dsc_position *position) {
     const dsc_member *member = v->plan ? dsc_member_of(v->plan, node) : NULL;
-    return member && member->keeping && member->keeping != DSC_KEPT_BY_COLUMN && member->sweep < v->sweep &&
+    return member && member->keeping && member->keeping != DSC_KEPT_BY_COLUMN && member->nest < v->nest &&
            is_own_row(v, position);
 }
 
@@ -31,8 +31,8 @@ static bool is_still_there(dsc_evaluator *v, const dsc_node *state, const dsc_po
     const dsc_region *region = v->e->region;
     for (size_t i = 0; v->plan && i < region->node_count; i++)
         if (dsc_node_is(region->nodes[i], DSC_IN_PLACE) && region->nodes[i]->inputs[0] == state) {
-            const size_t sweep = v->plan->members[i].sweep;
-            if (sweep != v->sweep) return sweep > v->sweep && is_own_row(v, position);
+            const size_t nest = v->plan->members[i].nest;
+            if (nest != v->nest) return nest > v->nest && is_own_row(v, position);
         }
     return dsc_own_lane(v, state, position) >= 0;
 }

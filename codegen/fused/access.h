@@ -4,9 +4,9 @@
 
 #include "codegen/fused/evaluator.h"
 
-/* Which of the thread's lanes is at this position of a node that has the sweep's shape, or -1. */
+/* Which of the thread's lanes is at this position of a node that has the loop nest's shape, or -1. */
 int dsc_own_lane(dsc_evaluator *v, const dsc_node *node, const dsc_position *position);
-/* Whether an earlier sweep has kept the node's value at this position. */
+/* Whether an earlier loop nest has kept the node's value at this position. */
 bool dsc_is_kept(dsc_evaluator *v, const dsc_node *node, const dsc_position *position);
 /* From memory, or from where it was kept. */
 dsc_value dsc_load(dsc_evaluator *v, const dsc_node *node, const dsc_position *position);

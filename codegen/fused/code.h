@@ -5,7 +5,7 @@
 #include "ir/support/table.h"
 #include "ir/support/text.h"
 
-enum { DSC_MOST_BLOCKS = 96 };
+enum { DSC_MAX_BLOCKS = 96 };
 
 typedef struct {
     const char *text; /* a name or a literal */
@@ -19,7 +19,7 @@ typedef struct {
     struct {
         dsc_text text;
         uint32_t number;
-    } blocks[DSC_MOST_BLOCKS];
+    } blocks[DSC_MAX_BLOCKS];
     int depth, margin; /* the margin is how deep block 0 is indented */
     uint32_t block_count, name_count;
     dsc_table known;
@@ -31,7 +31,7 @@ void dsc_code_start(dsc_code *code, dsc_arena *arena, const char *index_type, in
 void dsc_code_finish(dsc_code *code, dsc_text *out);
 
 const char *dsc_code_text(dsc_code *code, const char *format, ...) DSC_PRINTF(2); /* never NULL */
-/* Opens a block under a header such as "for (...)". The caller keeps the depth below DSC_MOST_BLOCKS. */
+/* Opens a block under a header such as "for (...)". The caller keeps the depth below DSC_MAX_BLOCKS. */
 void dsc_code_open(dsc_code *code, const char *header);
 void dsc_code_close(dsc_code *code);
 void dsc_code_line(dsc_code *code, const char *format, ...) DSC_PRINTF(2); /* in the innermost block */

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DEEPEST_NESTING = 2048, MOST_VALUES = 1 << 17, NESTED_BLOCKS = 2 /* that one op may open */ };
+enum { DEEPEST_NESTING = 2048, MAX_VALUES = 1 << 17, NESTED_BLOCKS = 2 /* that one op may open */ };
 
 #define MEANING(name) static dsc_value name(dsc_evaluator *v, const dsc_node *node, const dsc_position *position)
 #define SOURCE(name)                                                                                                   \
@@ -244,8 +244,8 @@ void dsc_remember_value(dsc_evaluator *v, const dsc_node *node, const dsc_positi
 
 /* If not, the kernel is too large, which is an error. */
 static bool may_go_deeper(dsc_evaluator *v, const dsc_node *node) {
-    if (v->nesting == DEEPEST_NESTING || v->code.depth + NESTED_BLOCKS >= DSC_MOST_BLOCKS ||
-        v->code.name_count > MOST_VALUES * v->lanes.count)
+    if (v->nesting == DEEPEST_NESTING || v->code.depth + NESTED_BLOCKS >= DSC_MAX_BLOCKS ||
+        v->code.name_count > MAX_VALUES * v->lanes.count)
         dsc_evaluator_reject(v, node, "a smaller kernel");
     return v->status == DSC_OK;
 }

@@ -4,14 +4,14 @@
 
 #include <inttypes.h>
 
-dsc_evaluator *dsc_evaluator_start(dsc_emitter *e, const dsc_sweeps *plan, size_t sweep, const char *index_type,
+dsc_evaluator *dsc_evaluator_start(dsc_emitter *e, const dsc_loop_nests *plan, size_t nest, const char *index_type,
                                    int margin) {
     dsc_evaluator *v = DSC_NEW(e->arena, dsc_evaluator, 1);
     if (!v) return NULL;
     dsc_code_start(&v->code, e->arena, index_type, margin);
     v->e = e;
     v->plan = plan;
-    v->sweep = sweep;
+    v->nest = nest;
     v->lanes = (dsc_lanes){&v->position, 1};
     return v;
 }

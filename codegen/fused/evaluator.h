@@ -3,7 +3,7 @@
 #define DSC_CODEGEN_FUSED_EVALUATOR_H
 
 #include "codegen/fused/index.h"
-#include "codegen/fused/sweeps.h"
+#include "codegen/fused/loop_nests.h"
 
 /* Where the code had to branch or divide, which loops cut to fit would avoid. */
 typedef struct {
@@ -15,9 +15,9 @@ typedef struct {
 typedef struct {
     dsc_code code;
     dsc_emitter *e;
-    const dsc_sweeps *plan; /* NULL in an epilogue */
-    size_t sweep;
-    dsc_position position; /* that the sweep or the epilogue is at; the target sets it */
+    const dsc_loop_nests *plan; /* NULL in an epilogue */
+    size_t nest;
+    dsc_position position; /* that the loop nest or the epilogue is at; the target sets it */
     dsc_lanes lanes;       /* all positions that the thread is at: at first, only that one */
     bool loads_vectors;    /* CUDA: an aligned load takes up to 16 bytes, which neighbouring lanes share */
     int row_depth;         /* of the block that loops over rows, if one does */
@@ -27,7 +27,7 @@ typedef struct {
 } dsc_evaluator;
 
 /* NULL when memory runs out. */
-dsc_evaluator *dsc_evaluator_start(dsc_emitter *e, const dsc_sweeps *plan, size_t sweep, const char *index_type,
+dsc_evaluator *dsc_evaluator_start(dsc_emitter *e, const dsc_loop_nests *plan, size_t nest, const char *index_type,
                                    int margin);
 dsc_status dsc_evaluator_finish(dsc_evaluator *v); /* appends the code to the kernel */
 

@@ -12,7 +12,7 @@ static void add_type(const dsc_region *region, const dsc_type *type, dsc_text *o
 
 static void add_operand(const dsc_region *region, const dsc_region_operand *operand, dsc_text *out) {
     const dsc_node *node = operand->node;
-    const bool is_route = node->op == DSC_OP_ROUTE || node->op == DSC_OP_ARRIVALS;
+    const bool is_route = node->op == DSC_OP_ROUTE || node->op == DSC_OP_RECEIVE_COUNTS;
     const dsc_route_shape shape = is_route ? dsc_route_shape_of(node) : (dsc_route_shape){0};
     add(out, operand->written), add_type(region, &node->type, out);
     add(out, shape.tokens), add(out, shape.choices), add(out, shape.experts), add(out, shape.rows);

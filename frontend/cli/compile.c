@@ -112,8 +112,8 @@ const dsc_command dsc_compile_command = {
     .name = "compile",
     .usage = "SPEC -o EXE",
     .summary = "Write one executable that trains, evaluates and generates without dsc or a compiler",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN | DSC_FOR_EVAL | DSC_FOR_GENERATE,
     .flags =
         {

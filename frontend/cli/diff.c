@@ -21,8 +21,8 @@ const dsc_command dsc_diff_command = {
     .name = "diff",
     .usage = "TENSORS REFERENCE",
     .summary = "Compare two tensor dumps, checkpoints or runs, tensor by tensor",
-    .fewest_operands = 2,
-    .most_operands = 2,
+    .min_operands = 2,
+    .max_operands = 2,
     .flags = {[DSC_FLAG_TOLERANCE] = "Exit with status 1 if a relative L2 distance is larger"},
     .run = run_diff,
 };

@@ -1,6 +1,6 @@
 #include "runtime/jobs/eval.h"
 
-#include "frontend/cli/common/exam.h"
+#include "frontend/cli/common/answer_eval.h"
 #include "frontend/cli/common/tuning.h"
 #include "frontend/cli/common/unused.h"
 #include "runtime/checkpoint/weights.h"
@@ -13,7 +13,7 @@ typedef struct {
     const char *weights, *average;
     dsc_runnable runnable;
     dsc_questions questions;
-    dsc_exam exam;
+    dsc_answer_eval answer_eval;
 } evaluation;
 
 static dsc_status score_choices(const dsc_cli *cli, dsc_executor *executor, const dsc_questions *questions) {
@@ -37,10 +37,10 @@ static dsc_status score(const dsc_cli *cli, dsc_executor *executor, const evalua
 }
 
 static dsc_status score_answers(const dsc_cli *cli, evaluation *e) {
-    DSC_TRY(dsc_cli_start_sampler(cli, e->average ? e->average : e->weights, &e->exam));
-    const dsc_exam_options options = {(uint64_t)cli->spec.train.seed, .messages = dsc_cli_messages(cli)};
-    dsc_exam_result result;
-    DSC_TRY(dsc_examine(&e->exam.examiner, &e->exam.problems, &options, &result, cli->err));
+    DSC_TRY(dsc_cli_start_sampler(cli, e->average ? e->average : e->weights, &e->answer_eval));
+    const dsc_answer_eval_options options = {(uint64_t)cli->spec.train.seed, .messages = dsc_cli_messages(cli)};
+    dsc_answer_eval_result result;
+    DSC_TRY(dsc_evaluate_answers(&e->answer_eval.evaluator, &e->answer_eval.problems, &options, &result, cli->err));
     if (dsc_world_rank(cli->world)) return DSC_OK;
     if (cli->flags[DSC_FLAG_JSON])
         return dsc_json_put_line(json_pack("{s:o, s:I, s:I}", "accuracy", dsc_json_float(result.reward), "questions",
@@ -55,7 +55,7 @@ static dsc_status open_data(dsc_cli *cli, evaluation *e) {
     if (!!cli->flags[DSC_FLAG_CHOICES] + !!cli->flags[DSC_FLAG_EXACT_MATCH] + !!cli->flags[DSC_FLAG_DUMP_TENSORS] > 1)
         return dsc_cli_misuse(cli, "give only one of --choices, --exact-match and --dump-tensors");
     if (cli->flags[DSC_FLAG_EXACT_MATCH])
-        return dsc_cli_open_exam(cli, e->weights, &(dsc_reward_options){.exact = true}, &e->exam);
+        return dsc_cli_open_answer_eval(cli, e->weights, &(dsc_reward_options){.exact = true}, &e->answer_eval);
     if (!cli->flags[DSC_FLAG_CHOICES]) {
         dsc_cli_detect_sft(cli);
         return dsc_cli_open_data(cli, e->weights, false);
@@ -84,7 +84,7 @@ static dsc_status prepare(dsc_cli *cli, void *context) {
                                         : cli->flags[DSC_FLAG_CHOICES]   ? DSC_TASK_CHOICES
                                                                          : DSC_TASK_SCORE));
     if (cli->flags[DSC_FLAG_EXACT_MATCH])
-        return dsc_cli_build_sampler(cli, e->weights, (int64_t)e->exam.problems.list.count, &e->exam);
+        return dsc_cli_build_sampler(cli, e->weights, (int64_t)e->answer_eval.problems.list.count, &e->answer_eval);
     return cli->program->get_image(cli, dump_path ? DSC_JOB_LOGITS : DSC_JOB_EVAL, e->weights, &e->runnable);
 }
 
@@ -104,7 +104,7 @@ static dsc_status run_eval(dsc_cli *cli) {
     DSC_TRY(dsc_cli_join(cli, cli->flags[DSC_FLAG_EXACT_MATCH] ? DSC_TO_GENERATE : DSC_TO_EVALUATE));
     evaluation e = {0};
     const dsc_status status = evaluate(cli, &e);
-    dsc_close_exam(&e.exam);
+    dsc_close_answer_eval(&e.answer_eval);
     return status;
 }
 
@@ -112,8 +112,8 @@ const dsc_command dsc_eval_command = {
     .name = "eval",
     .usage = "SPEC --data FILE...",
     .summary = "Give a model's loss, perplexity and bits per byte, or its accuracy",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_EVAL | DSC_FOR_GENERATE,
     .flags =
         {

@@ -13,8 +13,8 @@ const dsc_command dsc_export_command = {
     .name = "export",
     .usage = "SPEC -o DIR",
     .summary = "Write a run's weights as a Hugging Face folder, in BF16 or FP8",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .flags =
         {
             [DSC_FLAG_OUT] = "The folder to write, which must not hold a model",

@@ -122,8 +122,8 @@ const dsc_command dsc_generate_command = {
     .name = "generate",
     .usage = "SPEC --prompt TEXT",
     .summary = "Continue prompts",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_GENERATE,
     .flags =
         {

@@ -1,6 +1,6 @@
 #include "runtime/jobs/grpo.h"
 
-#include "frontend/cli/common/exam.h"
+#include "frontend/cli/common/answer_eval.h"
 #include "frontend/cli/common/run.h"
 #include "frontend/cli/common/run_data.h"
 #include "frontend/cli/common/tuning.h"
@@ -17,7 +17,7 @@
 typedef struct {
     const char *weights;
     dsc_reward_options rewards;
-    dsc_exam exam;
+    dsc_answer_eval answer_eval;
     dsc_problems held_out;
     dsc_run *run;
     dsc_runnable policy_program, reference_program;
@@ -33,7 +33,7 @@ static dsc_reward_options choose_rewards(const dsc_cli *cli) {
                                 grpo->format, command, grpo->reward_timeout};
 }
 
-static dsc_status open_exam(dsc_cli *cli, lesson *l) {
+static dsc_status open_answer_eval(dsc_cli *cli, lesson *l) {
     if (!l->weights && !cli->flags[DSC_FLAG_RANDOM_WEIGHTS])
         return dsc_reject(cli->err, DSC_NOWHERE,
                           "there are no weights to start from: give a run or checkpoint folder as SPEC, or --init-from "
@@ -41,32 +41,32 @@ static dsc_status open_exam(dsc_cli *cli, lesson *l) {
     l->rewards = choose_rewards(cli);
     if (dsc_cli_sets(cli, "grpo.format") && !l->rewards.format)
         return dsc_cli_misuse(cli, "--reward-format needs --reward format, or exact,format");
-    DSC_TRY(dsc_cli_open_exam(cli, l->weights, &l->rewards, &l->exam));
+    DSC_TRY(dsc_cli_open_answer_eval(cli, l->weights, &l->rewards, &l->answer_eval));
     /* So that no output replaces the command's script. */
-    for (const char *const *word = dsc_grader_command(l->exam.grader); *word; word++)
+    for (const char *const *word = dsc_grader_command(l->answer_eval.grader); *word; word++)
         if (!DSC_PUSH(cli->arena, cli->operands, *word)) return dsc_no_memory(cli->err);
-    dsc_examiner *examiner = &l->exam.examiner;
-    examiner->group_size = (size_t)cli->spec.grpo.group_size;
-    if (!dsc_cli_sets(cli, "generate.temperature")) examiner->sampling.temperature = 1;
+    dsc_answer_evaluator *evaluator = &l->answer_eval.evaluator;
+    evaluator->group_size = (size_t)cli->spec.grpo.group_size;
+    if (!dsc_cli_sets(cli, "generate.temperature")) evaluator->sampling.temperature = 1;
     cli->spec.generate.temperature = 0; /* so that the run's weights are scored greedily */
     return DSC_OK;
 }
 
 static dsc_status open_problems(dsc_cli *cli, void *context) {
     lesson *l = context;
-    dsc_close_exam(&l->exam); /* of an earlier try */
-    l->exam = (dsc_exam){0};
-    DSC_TRY(open_exam(cli, l));
-    return dsc_data_of_problems(cli->arena, &l->exam.data, &l->exam.problems, &cli->data_set, cli->err);
+    dsc_close_answer_eval(&l->answer_eval); /* of an earlier try */
+    l->answer_eval = (dsc_answer_eval){0};
+    DSC_TRY(open_answer_eval(cli, l));
+    return dsc_data_of_problems(cli->arena, &l->answer_eval.data, &l->answer_eval.problems, &cli->data_set, cli->err);
 }
 
 static dsc_status open_held_out(const dsc_cli *cli, lesson *l) {
-    dsc_data_options options = l->exam.data;
+    dsc_data_options options = l->answer_eval.data;
     options.paths = cli->val_data.items;
     options.path_count = cli->val_data.count;
     options.reading = dsc_cli_validation_reading(cli);
     DSC_TRY(dsc_read_problems(cli->arena, &options, &l->held_out, cli->err));
-    return dsc_check_gradable(l->exam.grader, &l->held_out, cli->err);
+    return dsc_check_gradable(l->answer_eval.grader, &l->held_out, cli->err);
 }
 
 /* Not even --resume can go on without the reference, and opening the run would replace its spec. */
@@ -87,16 +87,16 @@ static dsc_status open_run(dsc_cli *cli, lesson *l) {
         return dsc_reject(cli->err, DSC_IN_FILE(folder),
                           "not a run folder, yet it holds " DSC_REFERENCE_FILE "; give -o another folder");
     if (!dsc_exists(reference) && dsc_is_run_folder(folder)) DSC_TRY(check_no_checkpoint(cli, folder));
-    const dsc_examiner *examiner = &l->exam.examiner;
+    const dsc_answer_evaluator *evaluator = &l->answer_eval.evaluator;
     dsc_text stops = {.arena = cli->arena};
     dsc_spec_print_value(dsc_key_find("generate.stop_ids"), &cli->spec, &stops);
     dsc_setting own[] = {
         {DSC_GRPO_SETTING, .value = l->rewards.command ? l->rewards.command : "none"},
         {"rules that give rewards", .value = dsc_arena_printf(cli->arena, "%d", l->rewards.exact + l->rewards.format)},
-        {"--max-tokens", .value = dsc_arena_printf(cli->arena, "%" PRId64, examiner->max_tokens)},
-        {"--temperature", .value = dsc_arena_printf(cli->arena, "%.9g", examiner->sampling.temperature)},
-        {"--top-k", .value = dsc_arena_printf(cli->arena, "%" PRId64, examiner->sampling.top_k)},
-        {"--top-p", .value = dsc_arena_printf(cli->arena, "%.9g", examiner->sampling.top_p)},
+        {"--max-tokens", .value = dsc_arena_printf(cli->arena, "%" PRId64, evaluator->max_tokens)},
+        {"--temperature", .value = dsc_arena_printf(cli->arena, "%.9g", evaluator->sampling.temperature)},
+        {"--top-k", .value = dsc_arena_printf(cli->arena, "%" PRId64, evaluator->sampling.top_k)},
+        {"--top-p", .value = dsc_arena_printf(cli->arena, "%.9g", evaluator->sampling.top_p)},
         {"--stop-ids", .value = stops.failed ? NULL : dsc_text_string(&stops)},
     };
     dsc_settings settings = {0};
@@ -107,11 +107,11 @@ static dsc_status open_run(dsc_cli *cli, lesson *l) {
 
 static dsc_status prepare_to_learn(dsc_cli *cli, lesson *l) {
     dsc_grpo_spec *grpo = &cli->spec.grpo;
-    if (cli->flags[DSC_FLAG_LEAST_REWARD]) return dsc_cli_misuse(cli, "--min-reward needs --rejection-sample");
+    if (cli->flags[DSC_FLAG_MIN_REWARD]) return dsc_cli_misuse(cli, "--min-reward needs --rejection-sample");
     dsc_cli_tune_for_grpo(cli);
     DSC_TRY(dsc_cli_find_start(cli, &l->weights));
     DSC_TRY(dsc_cli_open_run_data(cli, l->weights, open_problems, l));
-    if (grpo->group_size < 2 || l->exam.examiner.sampling.temperature == 0)
+    if (grpo->group_size < 2 || l->answer_eval.evaluator.sampling.temperature == 0)
         return dsc_cli_misuse(
             cli, "answers must differ to be compared: --group-size needs 2, and --temperature more than 0");
     if (cli->val_data.count) DSC_TRY(open_held_out(cli, l));
@@ -122,20 +122,20 @@ static dsc_status prepare_to_learn(dsc_cli *cli, lesson *l) {
     grpo->is_objective = true;
     DSC_TRY(cli->program->get_image(cli, DSC_JOB_TRAIN, l->weights, &l->policy_program));
     DSC_TRY(cli->program->get_image(cli, DSC_JOB_EVAL, NULL, &l->reference_program));
-    return dsc_cli_build_sampler(cli, NULL, grpo->prompts * grpo->group_size, &l->exam);
+    return dsc_cli_build_sampler(cli, NULL, grpo->prompts * grpo->group_size, &l->answer_eval);
 }
 
 static dsc_status learn(dsc_cli *cli, lesson *l) {
     DSC_TRY(prepare_to_learn(cli, l));
     DSC_TRY(dsc_cli_start(cli, &l->policy_program, &l->policy));
     DSC_TRY(dsc_cli_start(cli, &l->reference_program, &l->reference));
-    DSC_TRY(dsc_cli_start(cli, &l->exam.runnable, &l->exam.examiner.sampler));
+    DSC_TRY(dsc_cli_start(cli, &l->answer_eval.runnable, &l->answer_eval.evaluator.sampler));
     const dsc_grpo_spec *grpo = &cli->spec.grpo;
     const dsc_grpo_options options = {
         .train = dsc_cli_train_options(cli, l->weights),
-        .examiner = l->exam.examiner,
+        .evaluator = l->answer_eval.evaluator,
         .reference = l->reference,
-        .problems = &l->exam.problems,
+        .problems = &l->answer_eval.problems,
         .held_out = cli->val_data.count ? &l->held_out : NULL,
         .prompts = grpo->prompts,
         .updates = grpo->updates,
@@ -148,45 +148,47 @@ static dsc_status learn(dsc_cli *cli, lesson *l) {
     return DSC_OK;
 }
 
-static dsc_status choose_least_reward(const dsc_cli *cli, const dsc_reward_options *rewards, double *least) {
-    const char *text = cli->flags[DSC_FLAG_LEAST_REWARD];
+static dsc_status choose_min_reward(const dsc_cli *cli, const dsc_reward_options *rewards, double *least) {
+    const char *text = cli->flags[DSC_FLAG_MIN_REWARD];
     char *end = NULL;
     *least = text ? strtod(text, &end) : rewards->exact + rewards->format + (rewards->command != NULL);
     if (!text || (!*end && isfinite(*least))) return DSC_OK;
     return dsc_cli_misuse(cli, "--min-reward takes a number, not '%.64s'", text);
 }
 
-static dsc_status keep_answers(const dsc_cli *cli, const dsc_exam *exam, const dsc_exam_options *options) {
-    dsc_exam_result result;
+static dsc_status keep_answers(const dsc_cli *cli, const dsc_answer_eval *answer_eval,
+                               const dsc_answer_eval_options *options) {
+    dsc_answer_eval_result result;
     dsc_former_handlers former;
     dsc_catch_stop_signals(&former); /* to end the reward command too */
-    const dsc_status status = dsc_examine(&exam->examiner, &exam->problems, options, &result, cli->err);
+    const dsc_status status =
+        dsc_evaluate_answers(&answer_eval->evaluator, &answer_eval->problems, options, &result, cli->err);
     dsc_restore_signals(&former);
     if (status == DSC_STOPPED) return dsc_fail(cli->err, "stopped, and %s was not written", cli->flags[DSC_FLAG_OUT]);
     DSC_TRY(status);
     dsc_cli_note(cli, "kept %" PRId64 " of %" PRId64 " answers; the mean reward is %.4f, and %" PRId64 " did not end\n",
                  result.kept, result.answers, result.reward, result.incomplete);
     if (result.kept) return DSC_OK;
-    return dsc_fail(cli->err, "no answer that ended has a reward of %g, so %s was not written", options->least_reward,
+    return dsc_fail(cli->err, "no answer that ended has a reward of %g, so %s was not written", options->min_reward,
                     cli->flags[DSC_FLAG_OUT]);
 }
 
 static dsc_status sample_and_reject(dsc_cli *cli, lesson *l) {
     const char *path = cli->flags[DSC_FLAG_OUT];
-    dsc_exam_options options = {(uint64_t)cli->spec.train.seed, .messages = dsc_cli_messages(cli)};
+    dsc_answer_eval_options options = {(uint64_t)cli->spec.train.seed, .messages = dsc_cli_messages(cli)};
     DSC_TRY(dsc_cli_find_weights(cli, &l->weights));
-    DSC_TRY(open_exam(cli, l));
-    DSC_TRY(choose_least_reward(cli, &l->rewards, &options.least_reward));
+    DSC_TRY(open_answer_eval(cli, l));
+    DSC_TRY(choose_min_reward(cli, &l->rewards, &options.min_reward));
     DSC_TRY(dsc_cli_check_output(cli, path));
     DSC_TRY(dsc_cli_choose_target(cli, true));
     DSC_TRY(dsc_cli_warn_of_unused(cli, DSC_TASK_REJECTION_SAMPLE));
-    const int64_t answers = (int64_t)l->exam.problems.list.count * cli->spec.grpo.group_size;
-    DSC_TRY(dsc_cli_build_sampler(cli, l->weights, answers, &l->exam));
-    DSC_TRY(dsc_cli_start_sampler(cli, l->weights, &l->exam));
+    const int64_t answers = (int64_t)l->answer_eval.problems.list.count * cli->spec.grpo.group_size;
+    DSC_TRY(dsc_cli_build_sampler(cli, l->weights, answers, &l->answer_eval));
+    DSC_TRY(dsc_cli_start_sampler(cli, l->weights, &l->answer_eval));
     dsc_draft draft;
     DSC_TRY(dsc_draft_open(&draft, path, cli->err));
     options.kept = draft.stream;
-    const dsc_status status = keep_answers(cli, &l->exam, &options);
+    const dsc_status status = keep_answers(cli, &l->answer_eval, &options);
     if (status == DSC_OK) return dsc_draft_publish(&draft, 0, cli->err);
     dsc_draft_discard(&draft);
     return status;
@@ -203,7 +205,7 @@ static dsc_status run_grpo(dsc_cli *cli) {
     const dsc_status status = (cli->flags[DSC_FLAG_REJECTION_SAMPLE] ? sample_and_reject : learn)(cli, &l);
     dsc_executor_destroy(l.policy);
     dsc_executor_destroy(l.reference);
-    dsc_close_exam(&l.exam);
+    dsc_close_answer_eval(&l.answer_eval);
     dsc_run_close(l.run);
     return status;
 }
@@ -212,8 +214,8 @@ const dsc_command dsc_grpo_command = {
     .name = "grpo",
     .usage = "SPEC --data FILE... -o DIR",
     .summary = "Learn from the rewards of sampled answers, or keep the good ones as SFT data",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_GENERATE | DSC_FOR_GRPO,
     .flags =
         {
@@ -223,7 +225,7 @@ const dsc_command dsc_grpo_command = {
             [DSC_FLAG_REWARD_COMMAND] =
                 "A program that reads JSONL with a completion in each record, and prints rewards",
             [DSC_FLAG_REJECTION_SAMPLE] = "Do not train: write the answers that earn --min-reward as SFT data",
-            [DSC_FLAG_LEAST_REWARD] = "By default, 1 for each rule and for the command",
+            [DSC_FLAG_MIN_REWARD] = "By default, 1 for each rule and for the command",
             [DSC_FLAG_INIT_FROM] = "Start from the weights of a checkpoint or a run, with a fresh optimizer",
             [DSC_FLAG_RANDOM_WEIGHTS] = "Start from new weights",
             [DSC_FLAG_RESUME] = DSC_RESUME_HELP,

@@ -12,8 +12,8 @@ const dsc_command dsc_import_command = {
     .name = "import",
     .usage = "FOLDER -o DIR",
     .summary = "Check a Hugging Face folder, and write its weights with a YAML spec to edit",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .flags =
         {
             [DSC_FLAG_OUT] = "The folder to write, which must not hold a model",

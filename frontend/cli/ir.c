@@ -56,8 +56,8 @@ const dsc_command dsc_ir_command = {
     .name = "ir",
     .usage = "SPEC [--after PASS] [--rank R]",
     .summary = "Print a model's IR, or the code of its kernels",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN | DSC_FOR_EVAL | DSC_FOR_GENERATE,
     .flags =
         {

@@ -42,12 +42,12 @@ static int64_t count_layers(const dsc_graph *graph) {
 }
 
 static dsc_status read_repeats(const dsc_cli *cli, int64_t *repeats) {
-    enum { MOST_REPEATS = 1000000 };
+    enum { MAX_REPEATS = 1000000 };
     const char *text = cli->flags[DSC_FLAG_REPEAT] ? cli->flags[DSC_FLAG_REPEAT] : "0";
     char *end = NULL;
     *repeats = strtoll(text, &end, 10);
-    if (end != text && !*end && *repeats >= 0 && *repeats <= MOST_REPEATS) return DSC_OK;
-    return dsc_reject(cli->err, DSC_IN_FILE("--repeat"), "expected 0 to %d, not '%.64s'", MOST_REPEATS, text);
+    if (end != text && !*end && *repeats >= 0 && *repeats <= MAX_REPEATS) return DSC_OK;
+    return dsc_reject(cli->err, DSC_IN_FILE("--repeat"), "expected 0 to %d, not '%.64s'", MAX_REPEATS, text);
 }
 
 static dsc_status execute(const dsc_cli *cli, const dsc_module *module) {
@@ -104,8 +104,8 @@ const dsc_command dsc_opt_command = {
     .name = "opt",
     .usage = "FILE.ir [--passes A,B] [--run]",
     .summary = "Run passes on IR text, then print it or execute it",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_OPT,
     .flags =
         {

@@ -12,8 +12,8 @@ static dsc_status read_count(const dsc_cli *cli, dsc_flag flag, int64_t *count) 
     const char *text = cli->flags[flag] ? cli->flags[flag] : "1";
     char *end;
     *count = strtoll(text, &end, 10);
-    if (!*end && *count >= 1 && *count <= DSC_MOST_REPLICAS) return DSC_OK;
-    return dsc_cli_misuse(cli, "%s takes an integer from 1 to %d, not '%.64s'", dsc_flags[flag].name, DSC_MOST_REPLICAS,
+    if (!*end && *count >= 1 && *count <= DSC_MAX_REPLICAS) return DSC_OK;
+    return dsc_cli_misuse(cli, "%s takes an integer from 1 to %d, not '%.64s'", dsc_flags[flag].name, DSC_MAX_REPLICAS,
                           text);
 }
 
@@ -27,7 +27,7 @@ static dsc_status keep_layer(const dsc_cli *cli, const char *wanted, dsc_loads *
     return dsc_reject(cli->err, DSC_IN_FILE(cli->flags[DSC_FLAG_LOADS]), "it has no loads of a layer '%.64s'", wanted);
 }
 
-static void print_json(const dsc_placement_shape *shape, const dsc_placement *placement, const char *layer,
+static void print_json(const dsc_placement_shape *shape, const dsc_expert_placement *placement, const char *layer,
                        dsc_text *out) {
     json_t *record = json_pack("{s:s, s:i}", "format", "dsc-placement", "version", 1), *experts = json_array();
     if (*layer) dsc_json_set(&record, "layer", json_integer(strtoll(layer, NULL, 10)));
@@ -40,7 +40,7 @@ static void print_json(const dsc_placement_shape *shape, const dsc_placement *pl
     dsc_text_add(out, "\n");
 }
 
-static void print_table(const dsc_placement_shape *shape, const dsc_placement *placement, const char *layer,
+static void print_table(const dsc_placement_shape *shape, const dsc_expert_placement *placement, const char *layer,
                         dsc_text *out) {
     if (*layer) dsc_text_printf(out, "layer %s: ", layer);
     dsc_text_printf(out, "the busiest GPU has %.4f times the mean load", placement->max_over_mean);
@@ -71,7 +71,7 @@ static dsc_status run_place(dsc_cli *cli) {
         dsc_cli_note(cli, "warning: --groups has no effect: a group stays on one node only if --nodes divides them\n");
     dsc_text text = {.arena = cli->arena};
     for (const dsc_layer_loads *layer = loads.items; layer < loads.items + loads.count; layer++) {
-        dsc_placement placement;
+        dsc_expert_placement placement;
         shape.experts = (int64_t)layer->experts;
         DSC_TRY(dsc_place(cli->arena, &shape, layer->loads, &placement, cli->err));
         (cli->flags[DSC_FLAG_JSON] ? print_json : print_table)(&shape, &placement, layer->layer, &text);

@@ -116,8 +116,8 @@ const dsc_command dsc_plan_command = {
     .name = "plan",
     .usage = "SPEC [--cluster FILE]",
     .summary = "Simulate a step of the program that would run: its time, memory and cost",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN,
     .flags =
         {

@@ -61,7 +61,7 @@ const dsc_command dsc_spec_command = {
     .name = "spec",
     .usage = "SPEC",
     .summary = "Print the resolved spec, with every default and its parameter counts",
-    .most_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN | DSC_FOR_SFT | DSC_FOR_EVAL,
     .flags =
         {

@@ -74,7 +74,7 @@ const dsc_command dsc_tokenize_command = {
     .name = "tokenize",
     .usage = "FILE... --tokenizer FILE [-o DIR]",
     .summary = "Turn text, JSONL or Parquet into shards of token ids, or print the ids",
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .keys = DSC_FOR_TOKENIZE,
     .flags =
         {

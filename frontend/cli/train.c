@@ -77,8 +77,8 @@ const dsc_command dsc_train_command = {
     .name = "train",
     .usage = "SPEC --data FILE... -o DIR",
     .summary = "Train a model, or resume its run",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN | DSC_FOR_SFT,
     .flags =
         {

@@ -10,14 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SHOWN = 6 };
+enum { MAX_SHOWN = 6 };
 
 static void report(void *context, size_t done, size_t total, const dsc_trial *best) {
     dsc_progress *progress = context;
     char detail[64] = "nothing fits yet";
     if (best) snprintf(detail, sizeof detail, "best step %s", dsc_seconds_text(best->verdict.seconds).text);
     progress->total = (int64_t)total;
-    dsc_progress_show(progress, (int64_t)done, detail, done <= DSC_MOST_PLANS_AT_ONCE || done == total);
+    dsc_progress_show(progress, (int64_t)done, detail, done <= DSC_MAX_PLANS_AT_ONCE || done == total);
 }
 
 static void print_trial(const dsc_trial *trial, dsc_text *out) {
@@ -34,7 +34,7 @@ static void print_best(const dsc_tuning *tuning, const dsc_trials *trials, int64
                     trials->count, tuning->ranks, tuning->assumptions.cluster->name, dsc_bytes_text((double)limit).text,
                     "step", "memory");
     double room = (double)limit;
-    for (size_t i = 0, shown = 0; i < trials->count && shown < MOST_SHOWN; i++) {
+    for (size_t i = 0, shown = 0; i < trials->count && shown < MAX_SHOWN; i++) {
         if ((double)trials->items[i].verdict.needed_bytes > room) continue;
         print_trial(&trials->items[i], out);
         room = 0.97 * (double)trials->items[i].verdict.needed_bytes;
@@ -104,8 +104,8 @@ const dsc_command dsc_tune_command = {
     .name = "tune",
     .usage = "SPEC [--cluster FILE] -o OUT.yaml",
     .summary = "Search the layout and the pass flags for the shortest simulated step",
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .keys = DSC_FOR_BUILD | DSC_FOR_TRAIN,
     .flags =
         {

@@ -6,7 +6,7 @@
 static void count_calls(const dsc_program *program, int64_t micro_batches, int64_t *calls) {
     for (dsc_phase phase = DSC_PHASE_PREPARE; phase < DSC_PHASE_COUNT; phase++)
         calls[phase] = dsc_phase_repeats(phase) ? micro_batches : 1;
-    const dsc_order *const orders[] = {&program->census_order, &program->order};
+    const dsc_order *const orders[] = {&program->counting_order, &program->order};
     for (size_t k = 0; k < DSC_COUNT(orders); k++)
         for (size_t i = 0; i < orders[k]->count; i++) calls[DSC_PHASE_COUNT + orders[k]->items[i].routine]++;
 }

@@ -35,13 +35,13 @@ static json_t *index_range_json(const dsc_region *region, const dsc_node *operan
 }
 
 static json_t *route_json(const dsc_node *node) {
-    if (node->op != DSC_OP_ROUTE && node->op != DSC_OP_ARRIVALS) return NULL;
+    if (node->op != DSC_OP_ROUTE && node->op != DSC_OP_RECEIVE_COUNTS) return NULL;
     const dsc_route_shape shape = dsc_route_shape_of(node);
     return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "experts", (json_int_t)shape.experts, "tokens",
                      (json_int_t)shape.tokens, "choices", (json_int_t)shape.choices, "slots_at",
                      (json_int_t)shape.slots, "sources_at", (json_int_t)shape.sources, "max_rows",
-                     (json_int_t)shape.rows, "expected_rows", (json_int_t)dsc_usual_rows(node), "expected_padded_rows",
-                     (json_int_t)llround(dsc_padded_rows(node, 1)));
+                     (json_int_t)shape.rows, "expected_rows", (json_int_t)dsc_expected_rows(node),
+                     "expected_padded_rows", (json_int_t)llround(dsc_padded_rows(node, 1)));
 }
 
 static json_t *operand_json(const dsc_program *program, const dsc_kernel_use *use, size_t k) {

@@ -1,6 +1,6 @@
 #include "frontend/hf/convert.h"
 
-#include "frontend/hf/companions.h"
+#include "frontend/hf/auxiliary_files.h"
 #include "frontend/hf/config.h"
 #include "frontend/hf/shards.h"
 #include "frontend/spec/data_paths.h"
@@ -33,7 +33,7 @@ static dsc_status check_no_model(const job *j, const char *folder) {
     dsc_names names;
     DSC_TRY(dsc_list_folder(j->arena, folder, &names, j->err));
     for (size_t i = 0; i < names.count; i++)
-        if (dsc_is_companion(names.items[i]) || fnmatch(patterns, names.items[i], FNM_EXTMATCH) == 0)
+        if (dsc_is_auxiliary_file(names.items[i]) || fnmatch(patterns, names.items[i], FNM_EXTMATCH) == 0)
             return dsc_reject(j->err, DSC_IN_FILE(folder), "it holds %s already; give -o another folder",
                               names.items[i]);
     return dsc_is_run_folder(folder) ? dsc_reject(j->err, DSC_IN_FILE(folder), "it is a run; give -o another folder")
@@ -44,7 +44,7 @@ static dsc_status write_files(const job *j, const char *folder) {
     const dsc_conversion *c = j->conversion;
     const char *original = dsc_find_original_config(j->arena, c->origin);
     DSC_TRY(dsc_make_folders(folder, j->err));
-    DSC_TRY(dsc_copy_companions(j->arena, c, folder, j->err));
+    DSC_TRY(dsc_copy_auxiliary_files(j->arena, c, folder, j->err));
     if (j->is_export && c->tokenizer) DSC_TRY(dsc_complete_tokenizer(j->arena, c, folder, j->err));
     if (!j->is_export && original) DSC_TRY(dsc_copy_into(j->arena, original, folder, DSC_ORIGINAL_CONFIG, j->err));
     return dsc_write_shards(c, j->is_export, folder, j->err);

@@ -14,7 +14,7 @@ void dsc_quantize_band(const float *values, int64_t rows, int64_t columns, uint8
         for (int64_t row = 0; row < rows; row++)
             for (int64_t i = row * columns + first; i < row * columns + end; i++)
                 largest = DSC_MAX(largest, dsc_magnitude(values[i]));
-        const float scale = scales[first / DSC_BLOCK] = dsc_scale_for(largest, (float)DSC_USUAL_FLOOR, 0);
+        const float scale = scales[first / DSC_BLOCK] = dsc_scale_for(largest, (float)DSC_DEFAULT_FLOOR, 0);
         for (int64_t row = 0; row < rows; row++)
             for (int64_t i = row * columns + first; i < row * columns + end; i++)
                 codes[i] = dsc_to_e4m3(values[i] / scale);

@@ -1,6 +1,6 @@
 #include "frontend/hf/tensors.h"
 
-#include "runtime/checkpoint/pieces.h"
+#include "runtime/checkpoint/file_tensors.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -28,10 +28,10 @@ static dsc_status add_weight(dsc_arena *arena, const dsc_node *param, bool is_fp
     dsc_tensor weight = {dsc_node_text(param, DSC_ATTR_NAME), DSC_ROLE_WEIGHT, .type = param->type,
                          .layer = dsc_node_layer(param), .by_expert = dsc_node_integer(param, DSC_ATTR_BY_EXPERT)};
     if (!DSC_PUSH(arena, tensors->manifest.tensors, weight)) return dsc_no_memory(err);
-    dsc_pieces pieces;
-    DSC_TRY(dsc_list_pieces(arena, &(dsc_program){.tensors = {&weight, 1, 1}}, NULL, &pieces, err));
-    for (size_t i = 0; i < pieces.count; i++) {
-        const char *name = pieces.items[i].name;
+    dsc_file_tensors file_tensors;
+    DSC_TRY(dsc_list_file_tensors(arena, &(dsc_program){.tensors = {&weight, 1, 1}}, NULL, &file_tensors, err));
+    for (size_t i = 0; i < file_tensors.count; i++) {
+        const char *name = file_tensors.items[i].name;
         if (!DSC_PUSH(arena, tensors->files, (dsc_model_tensor){name, name, narrowest_element(name, is_fp8)}))
             return dsc_no_memory(err);
     }

@@ -24,9 +24,10 @@ static dsc_node *count_tokens(dsc_network *n, dsc_node *choices, int64_t experts
     return sum_by_group(n, dsc_mul(b, chosen, dsc_binary(b, DSC_OP_LT, dsc_real(b, 0), mask)), groups);
 }
 
-static dsc_node *tally(dsc_network *n, const char *name, dsc_purpose purpose, int64_t layer, dsc_node *counts) {
+static dsc_node *accumulator(dsc_network *n, const char *name, dsc_purpose purpose, int64_t layer, dsc_node *counts) {
     const dsc_type type = DSC_TYPE(DSC_I64, dsc_type_last_dim(&counts->type));
-    dsc_node *state = dsc_declare_state(n, dsc_builder_text(n->b, "%s.%" PRId64, name, layer), DSC_ROLE_TALLY, type);
+    dsc_node *state =
+        dsc_declare_state(n, dsc_builder_text(n->b, "%s.%" PRId64, name, layer), DSC_ROLE_ACCUMULATOR, type);
     dsc_set_purpose(n->b, state, purpose);
     return dsc_binary(n->b, DSC_OP_ACCUMULATE, state, dsc_reshape(n->b, counts, type));
 }
@@ -58,14 +59,14 @@ void dsc_measure_balance(dsc_network *n, const dsc_routing *routing, int64_t lay
     const int64_t experts = routing->scores->type.dims[1], top_k = routing->choices->type.dims[1];
     const int64_t groups = n->spec->train.balance_scope == DSC_BALANCE_SEQUENCE ? n->sequences : 1;
     /* The loss counts the best raw scores, whatever the bias and the groups made of them. */
-    dsc_node *favoured = router->census ? dsc_reshape(b, router->census, DSC_SHAPE(1, experts))
-                                        : count_tokens(n, dsc_topk(b, routing->scores, top_k), experts, groups);
-    if (b->site.phase == DSC_PHASE_CENSUS) {
-        router->census = tally(n, "census", DSC_PURPOSE_NONE, layer, favoured);
+    dsc_node *favoured = router->batch_counts ? dsc_reshape(b, router->batch_counts, DSC_SHAPE(1, experts))
+                                              : count_tokens(n, dsc_topk(b, routing->scores, top_k), experts, groups);
+    if (b->site.phase == DSC_PHASE_COUNTING_PASS) {
+        router->batch_counts = accumulator(n, "census", DSC_PURPOSE_NONE, layer, favoured);
         return;
     }
     favoured = dsc_shard(n, favoured, dsc_replicated);
-    router->load = tally(n, "load", DSC_PURPOSE_LOAD, layer, count_tokens(n, routing->choices, experts, 1));
+    router->load = accumulator(n, "load", DSC_PURPOSE_LOAD, layer, count_tokens(n, routing->choices, experts, 1));
     n->imbalance = dsc_add(b, n->imbalance, balance_loss(n, routing, favoured));
 }
 

@@ -11,7 +11,7 @@ static dsc_node *activate(dsc_network *n, const char *name, dsc_node *x) {
 
 /* Under a placement, an expert may fill several slots. */
 static int64_t slots_of(const dsc_network *n, const dsc_ffn_spec *moe) {
-    return n->cached && n->cached->turns ? n->spec->generate.expert_slots : moe->experts;
+    return n->cached && n->cached->replica_index ? n->spec->generate.expert_slots : moe->experts;
 }
 
 /* Ragged rows each meet their own expert's matrix. */
@@ -42,7 +42,7 @@ static dsc_node *routed_experts(dsc_network *n, const char *module, const dsc_ff
                                 int64_t layer, dsc_node *x) {
     dsc_builder *b = n->b;
     dsc_node *route =
-        n->cached && n->cached->turns
+        n->cached && n->cached->replica_index
             ? dsc_route(b, dsc_placed(n, dsc_child(n, module, "experts"), moe->experts, layer, routing->choices),
                         slots_of(n, moe), 1, 1)
             : dsc_route(b, routing->choices, moe->experts, moe->groups, moe->top_groups);

@@ -6,10 +6,10 @@
 
 #include <inttypes.h>
 
-enum { MOST_MICRO_BATCHES = 2 };
+enum { MAX_MICRO_BATCHES = 2 };
 
 /* With experts on other ranks, one half of the rows computes while the other travels. */
-static int64_t micro_batches_of(const dsc_network *n) { return n->spec->parallel.ep > 1 ? MOST_MICRO_BATCHES : 1; }
+static int64_t micro_batches_of(const dsc_network *n) { return n->spec->parallel.ep > 1 ? MAX_MICRO_BATCHES : 1; }
 
 static dsc_node *row_input(dsc_network *n, dsc_purpose purpose, int64_t rows) {
     const dsc_phase phase = n->b->site.phase;
@@ -23,9 +23,9 @@ static dsc_token_rows begin_phase(dsc_network *n, dsc_phase phase, int64_t rows)
     n->b->site.phase = phase;
     dsc_enter(n, "batch", n->spec->model.loc);
     all.ids = row_input(n, DSC_PURPOSE_IDS, rows);
-    all.places = row_input(n, DSC_PURPOSE_PLACES, rows);
+    all.cache_slots = row_input(n, DSC_PURPOSE_CACHE_SLOTS, rows);
     all.positions = row_input(n, DSC_PURPOSE_POSITIONS, rows);
-    if (n->spec->generate.expert_slots) all.turns = row_input(n, DSC_PURPOSE_TURNS, rows);
+    if (n->spec->generate.expert_slots) all.replica_index = row_input(n, DSC_PURPOSE_REPLICA_INDEX, rows);
     return all;
 }
 
@@ -36,7 +36,7 @@ static dsc_node *part_of(dsc_network *n, dsc_node *rows, int64_t part) {
 /* The main layers; or the first MTP module, if there is a state for it to go on from. */
 static dsc_node *run_rows(dsc_network *n, const dsc_token_rows *all, dsc_node *previous) {
     const int64_t count = micro_batches_of(n);
-    dsc_node *states[MOST_MICRO_BATCHES];
+    dsc_node *states[MAX_MICRO_BATCHES];
     n->rows = all->ids->type.dims[0] / count;
     n->depth = previous != NULL;
     for (int64_t part = 0; part < count; part++) {
@@ -44,9 +44,9 @@ static dsc_node *run_rows(dsc_network *n, const dsc_token_rows *all, dsc_node *p
         n->cached = &own;
         dsc_enter(n, "batch", n->spec->model.loc);
         own.ids = part_of(n, all->ids, part);
-        own.places = part_of(n, all->places, part);
+        own.cache_slots = part_of(n, all->cache_slots, part);
         own.positions = part_of(n, all->positions, part);
-        own.turns = part_of(n, all->turns, part);
+        own.replica_index = part_of(n, all->replica_index, part);
         states[part] = previous ? dsc_mtp_module(n, part_of(n, previous, part)) : dsc_main_layers(n);
         n->cached = NULL;
     }

@@ -7,7 +7,7 @@
 #include <float.h>
 #include <inttypes.h>
 
-enum { FEWEST_CHUNKS = 2, MOST_CHUNKS = DSC_MAX_INPUTS, CHUNK_LOGITS = 1 << 27 };
+enum { MIN_CHUNKS = 2, MAX_CHUNKS = DSC_MAX_INPUTS, CHUNK_LOGITS = 1 << 27 };
 
 static dsc_node *padded_logits(dsc_network *n, dsc_node *state) {
     dsc_node *weight = dsc_vocabulary_of(n, n->spec->model.tie_embeddings ? "model.embed_tokens" : "lm_head");
@@ -31,7 +31,7 @@ static dsc_node *masked_logits(dsc_network *n, dsc_node *state) {
 /* Of one cp rank. */
 static int64_t chunk_rows(const dsc_network *n) {
     const int64_t own = n->rows / n->cp, wanted = dsc_ceil_div(own * n->spec->model.vocab / n->tp, CHUNK_LOGITS);
-    const int64_t rows = dsc_ceil_div(own, dsc_min(dsc_max(wanted, FEWEST_CHUNKS), MOST_CHUNKS));
+    const int64_t rows = dsc_ceil_div(own, dsc_min(dsc_max(wanted, MIN_CHUNKS), MAX_CHUNKS));
     return rows > DSC_BLOCK ? dsc_round_up(rows, DSC_BLOCK) : rows;
 }
 
@@ -59,7 +59,7 @@ dsc_node *dsc_cross_entropy(dsc_network *n, dsc_node *state) {
     mask = dsc_shard(n, mask, dsc_by_context);
     const int64_t own_rows = n->rows / n->cp, stride = chunk_rows(n);
     const bool is_policy = n->policy, shows_log_probs = is_policy || n->job == DSC_JOB_EVAL;
-    dsc_node *log_probs[MOST_CHUNKS];
+    dsc_node *log_probs[MAX_CHUNKS];
     for (int64_t first = 0; first < own_rows; first += stride) {
         const int64_t rows = dsc_min(stride, own_rows - first);
         dsc_enter(n, dsc_builder_text(b, "%s.chunk%" PRId64, head, first / stride), loc);

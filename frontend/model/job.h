@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 typedef enum {
-    DSC_JOB_TRAIN,     /* metrics loss, mtp_loss, balance_loss, total_loss and grad_norm; tallies load.<layer> */
+    DSC_JOB_TRAIN,     /* metrics loss, mtp_loss, balance_loss, total_loss and grad_norm; accumulators load.<layer> */
     DSC_JOB_EVAL,      /* the metric loss: the step's summed loss over `tokens`; log_probs, shaped as the mask */
     DSC_JOB_LOGITS,    /* that metric, and forward outputs [micro_batch, ...]: logits, mtp_logits and experts.<layer> */
     DSC_JOB_GENERATE,  /* prefill and decode, with the inputs and outputs of runtime/jobs/generate.h alone */

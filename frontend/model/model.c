@@ -28,8 +28,9 @@ static dsc_node *mean_loss(dsc_network *n, dsc_node *const *states, int64_t dept
 static void report(dsc_network *n, const char *metric, dsc_purpose purpose, dsc_node *part) {
     dsc_builder *b = n->b;
     dsc_enter(n, "metrics", n->spec->train.loc);
-    dsc_node *tally = dsc_declare_state(n, dsc_child(n, "sum", metric), DSC_ROLE_TALLY, DSC_SCALAR(DSC_F32));
-    dsc_node *sum = dsc_binary(b, DSC_OP_ACCUMULATE, tally, part);
+    dsc_node *accumulator =
+        dsc_declare_state(n, dsc_child(n, "sum", metric), DSC_ROLE_ACCUMULATOR, DSC_SCALAR(DSC_F32));
+    dsc_node *sum = dsc_binary(b, DSC_OP_ACCUMULATE, accumulator, part);
     const dsc_phase phase = b->site.phase;
     b->site.phase = DSC_PHASE_REDUCE;
     dsc_set_purpose(b, dsc_output(b, metric, sum), purpose);
@@ -40,7 +41,8 @@ static bool build_training(dsc_network *n) {
     dsc_builder *b = n->b;
     const int64_t depths = n->spec->model.mtp.depth;
     /* A balance loss over the batch needs the whole batch's counts before its first gradient. */
-    if (n->spec->train.balance_scope == DSC_BALANCE_BATCH && !run_network(n, DSC_PHASE_CENSUS, depths)) return false;
+    if (n->spec->train.balance_scope == DSC_BALANCE_BATCH && !run_network(n, DSC_PHASE_COUNTING_PASS, depths))
+        return false;
     b->site.phase = DSC_PHASE_FORWARD;
     n->imbalance = dsc_real(b, 0);
     dsc_node **states = run_network(n, DSC_PHASE_FORWARD, depths);

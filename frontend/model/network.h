@@ -19,11 +19,11 @@ typedef struct {
 
 /* The state of one router, each as its latest version. */
 typedef struct {
-    dsc_node *bias;      /* NULL under softmax */
-    dsc_node *load;      /* the step's tokens for each expert; only in training */
-    dsc_node *census;    /* the same by the unbiased scores; only when the balance loss spans the batch */
-    dsc_node *replay;    /* an input; only with --replay-routing */
-    dsc_node *placement; /* an input; only when generating with expert slots */
+    dsc_node *bias;         /* NULL under softmax */
+    dsc_node *load;         /* the step's tokens for each expert; only in training */
+    dsc_node *batch_counts; /* the same by the unbiased scores; only when the balance loss spans the batch */
+    dsc_node *replay;       /* an input; only with --replay-routing */
+    dsc_node *placement;    /* an input; only when generating with expert slots */
 } dsc_router;
 
 /* What GRPO's loss takes from the host. */
@@ -34,9 +34,9 @@ typedef struct {
 
 /* The rows of a generating phase. Each is one token, of any sequence. All are i32[rows]. */
 typedef struct {
-    dsc_node *ids, *places, *positions;
-    dsc_node *turns; /* which copy of an expert a row takes; NULL without expert slots */
-    bool is_second;  /* of two micro-batches */
+    dsc_node *ids, *cache_slots, *positions;
+    dsc_node *replica_index; /* which copy of an expert a row takes; NULL without expert slots */
+    bool is_second;          /* of two micro-batches */
 } dsc_token_rows;
 
 typedef struct {
@@ -122,7 +122,8 @@ dsc_node *dsc_shares(dsc_builder *b, dsc_node *scores); /* each row over its sum
 
 /* balance.c */
 void dsc_measure_balance(dsc_network *n, const dsc_routing *routing, int64_t layer);
-/* Ranks sum a tally only if something reads it after the batch. This does, for a router with no bias to update. */
+/* Ranks sum an accumulator only if something reads it after the batch. This does, for a router with no bias to
+ * update. */
 void dsc_report_load(dsc_network *n, const dsc_router *router, int64_t layer);
 void dsc_update_bias(dsc_network *n, const dsc_router *router, dsc_node *speed);
 
@@ -143,7 +144,7 @@ dsc_node *dsc_policy_loss(dsc_network *n, dsc_node *log_probs, dsc_node *mask, i
 void dsc_build_generation(dsc_network *n);
 
 /* inference.c */
-/* Stores a row for each token, and gives the layer's whole cache: [slots, context, width]. */
+/* Stores a row for each token, and gives the layer's whole cache: [seqs, context, width]. */
 dsc_node *dsc_cache_rows(dsc_network *n, int64_t layer, dsc_node *rows);
 /* The slots that serve the chosen experts. */
 dsc_node *dsc_placed(dsc_network *n, const char *experts_module, int64_t experts, int64_t layer, dsc_node *choices);

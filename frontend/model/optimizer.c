@@ -35,11 +35,11 @@ typedef struct {
 static adam_step plan_step(dsc_network *n, dsc_node *norm) {
     dsc_builder *b = n->b;
     const dsc_train_spec *train = &n->spec->train;
-    dsc_node *rate = dsc_scalar_input(n, DSC_PURPOSE_LR), *most = dsc_real(b, train->clip_norm);
+    dsc_node *lr = dsc_scalar_input(n, DSC_PURPOSE_LR), *most = dsc_real(b, train->clip_norm);
     adam_step step;
     step.clip = dsc_with_real(b, DSC_OP_MIN, dsc_div(b, most, dsc_with_real(b, DSC_OP_ADD, norm, 1e-6)), 1);
-    step.kept_by_decay = dsc_with_real(b, DSC_OP_ADD, dsc_scale(b, rate, -train->weight_decay), 1);
-    step.step_size = dsc_mul(b, rate, dsc_scalar_input(n, DSC_PURPOSE_BETA1_CORRECTION));
+    step.kept_by_decay = dsc_with_real(b, DSC_OP_ADD, dsc_scale(b, lr, -train->weight_decay), 1);
+    step.step_size = dsc_mul(b, lr, dsc_scalar_input(n, DSC_PURPOSE_BETA1_CORRECTION));
     step.variance_correction = dsc_scalar_input(n, DSC_PURPOSE_BETA2_CORRECTION);
     return step;
 }

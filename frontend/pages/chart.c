@@ -5,7 +5,7 @@
 enum { LEFT = 56, TOP = 10, WIDTH = 480, HEIGHT = 190, RIGHT = 24, BOTTOM = 24 };
 
 typedef struct {
-    double most_x;
+    double max_x;
     double low, high, spacing; /* logarithms on such an axis */
     bool is_log;
 } scale;
@@ -43,21 +43,21 @@ void dsc_chart_axis(dsc_text *out, double x, double y, double width, double most
 }
 
 static scale fit(const dsc_line *lines, size_t count, bool may_be_log) {
-    double most_x = 1, low = INFINITY, high = -INFINITY;
+    double max_x = 1, low = INFINITY, high = -INFINITY;
     for (const dsc_line *line = lines; line < lines + count; line++)
         for (size_t i = 0; i < line->samples.count; i++) {
-            most_x = fmax(most_x, line->samples.items[i].x);
+            max_x = fmax(max_x, line->samples.items[i].x);
             low = fmin(low, line->samples.items[i].y);
             high = fmax(high, line->samples.items[i].y);
         }
     if (low > high) low = high = 0;
     if (may_be_log && low > 1e-100 && high > 10 * low)
-        return (scale){most_x, log10(low), log10(high), ceil(log10(high / low) / 6), true};
+        return (scale){max_x, log10(low), log10(high), ceil(log10(high / low) / 6), true};
     /* Labels have four digits, so a narrower range would give them all the same text. */
-    const double least_range = fmax(fmax(fabs(low), fabs(high)) / 50, 1e-30);
-    const double margin = fmax(least_range - (high - low), 0) / 2, spacing = tick_spacing(high - low + 2 * margin);
-    return (scale){most_x, floor((low - margin) / spacing) * spacing, ceil((high + margin) / spacing) * spacing,
-                   spacing, false};
+    const double min_range = fmax(fmax(fabs(low), fabs(high)) / 50, 1e-30);
+    const double margin = fmax(min_range - (high - low), 0) / 2, spacing = tick_spacing(high - low + 2 * margin);
+    return (scale){max_x, floor((low - margin) / spacing) * spacing, ceil((high + margin) / spacing) * spacing, spacing,
+                   false};
 }
 
 static double y_of(const scale *s, double value) {
@@ -97,9 +97,9 @@ static void draw_line(dsc_text *out, const scale *s, const dsc_line *line, size_
     dsc_text means = {.arena = out->arena}, band = {.arena = out->arena};
     const dsc_sample *samples = line->samples.items;
     for (size_t first = 0, end = 0; first < line->samples.count; first = end) {
-        const double x = round(WIDTH * samples[first].x / s->most_x);
+        const double x = round(WIDTH * samples[first].x / s->max_x);
         double sum = 0, least = INFINITY, most = -INFINITY;
-        for (; end < line->samples.count && round(WIDTH * samples[end].x / s->most_x) == x; end++) {
+        for (; end < line->samples.count && round(WIDTH * samples[end].x / s->max_x) == x; end++) {
             sum += samples[end].y;
             least = fmin(least, samples[end].y);
             most = fmax(most, samples[end].y);
@@ -128,7 +128,7 @@ void dsc_chart(dsc_text *out, const char *title, const dsc_line *lines, size_t c
     dsc_page_text(out, title);
     dsc_text_add(out, "\">");
     draw_rules(out, &s);
-    dsc_chart_axis(out, LEFT, TOP + HEIGHT, WIDTH, s.most_x);
+    dsc_chart_axis(out, LEFT, TOP + HEIGHT, WIDTH, s.max_x);
     for (size_t i = 0; i < count; i++) draw_line(out, &s, &lines[i], i);
     dsc_text_add(out, "</svg></section>\n");
 }

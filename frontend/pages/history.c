@@ -38,7 +38,7 @@ static dsc_status read_metric(reader *r, const char *name, const json_t *value) 
     if (!json_is_number(value) || !strcmp(name, "step")) return DSC_OK;
     if (fabs(sample.y) > largest_value) return dsc_reject(r->err, r->loc, "'%.64s' is too large to draw", name);
     const size_t i = metric_index(history, name);
-    if (i == DSC_MOST_METRICS) return dsc_reject(r->err, r->loc, "past the limit of %d metrics", DSC_MOST_METRICS);
+    if (i == DSC_MAX_METRICS) return dsc_reject(r->err, r->loc, "past the limit of %d metrics", DSC_MAX_METRICS);
     if (i == history->metrics.count) {
         const dsc_line line = {.name = dsc_arena_printf(r->arena, "%s", name)};
         if (!line.name || !DSC_PUSH(r->arena, history->metrics, line)) return dsc_no_memory(r->err);
@@ -50,8 +50,8 @@ static dsc_status find_layer(reader *r, const char *name, dsc_layer_history **la
     dsc_history *history = r->history;
     size_t i = 0;
     while (i < history->layers.count && strcmp(history->layers.items[i].name, name) != 0) i++;
-    if (i == DSC_MOST_LOGGED_LAYERS)
-        return dsc_reject(r->err, r->loc, "past the limit of %d layers", DSC_MOST_LOGGED_LAYERS);
+    if (i == DSC_MAX_LOGGED_LAYERS)
+        return dsc_reject(r->err, r->loc, "past the limit of %d layers", DSC_MAX_LOGGED_LAYERS);
     if (i == history->layers.count) {
         const dsc_layer_history added = {.name = dsc_arena_printf(r->arena, "%s", name)};
         if (!added.name || !DSC_PUSH(r->arena, history->layers, added)) return dsc_no_memory(r->err);
@@ -70,7 +70,7 @@ static bool note_busiest(dsc_arena *arena, dsc_samples *samples, dsc_sample samp
 static dsc_status read_load(reader *r, const char *name, const json_t *counts) {
     if (strncmp(name, DSC_LOAD_PREFIX, strlen(DSC_LOAD_PREFIX)) != 0) return DSC_OK;
     const size_t experts = json_array_size(counts);
-    bool is_valid = experts && experts <= DSC_MOST_LOGGED_EXPERTS;
+    bool is_valid = experts && experts <= DSC_MAX_LOGGED_EXPERTS;
     double sum = 0, busiest = 0;
     for (size_t i = 0; i < experts; i++) {
         const json_t *count = json_array_get(counts, i);
@@ -78,7 +78,7 @@ static dsc_status read_load(reader *r, const char *name, const json_t *counts) {
         sum += json_number_value(count);
     }
     if (!is_valid)
-        return dsc_reject(r->err, r->loc, "'%.64s' must be a list of 1 to %d counts", name, DSC_MOST_LOGGED_EXPERTS);
+        return dsc_reject(r->err, r->loc, "'%.64s' must be a list of 1 to %d counts", name, DSC_MAX_LOGGED_EXPERTS);
     dsc_layer_history *layer;
     DSC_TRY(find_layer(r, name + strlen(DSC_LOAD_PREFIX), &layer));
     layer->last.count = 0;

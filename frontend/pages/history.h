@@ -4,7 +4,7 @@
 
 #include "frontend/pages/chart.h"
 
-enum { DSC_MOST_METRICS = 64, DSC_MOST_LOGGED_LAYERS = 1024, DSC_MOST_LOGGED_EXPERTS = 4096 };
+enum { DSC_MAX_METRICS = 64, DSC_MAX_LOGGED_LAYERS = 1024, DSC_MAX_LOGGED_EXPERTS = 4096 };
 
 typedef struct {
     const char *name;      /* the layer's number */

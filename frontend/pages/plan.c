@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { WIDTH = 1180, MARGIN = 64, RIGHT = 24, ROW = 22, AXIS = 26, WIDEST = 6000, MOST_STEPS = 40000, MOST_CURVES = 8 };
+enum { WIDTH = 1180, MARGIN = 64, RIGHT = 24, ROW = 22, AXIS = 26, WIDEST = 6000, MAX_STEPS = 40000, MAX_CURVES = 8 };
 
 static const char style[] =
     "pre{white-space:pre-wrap;overflow-wrap:anywhere}.wide{overflow-x:auto}.wide svg{max-width:none}\n"
@@ -97,7 +97,7 @@ static void draw_step(const chart *c, const dsc_rank_timeline *rank, const dsc_t
 
 static void draw_pipeline(const dsc_plan *plan, dsc_text *out) {
     const dsc_simulation *simulation = &plan->simulation;
-    const size_t most_each = MOST_STEPS / simulation->rank_count;
+    const size_t max_each = MAX_STEPS / simulation->rank_count;
     dsc_text_add(out, "<h2>Pipeline</h2>\n<p class=\"key\">");
     add_key(out, FORWARD_COLOR, "forward");
     add_key(out, BACKWARD_COLOR, "backward");
@@ -108,7 +108,7 @@ static void draw_pipeline(const dsc_plan *plan, dsc_text *out) {
         out,
         "<br>Numbers are micro-batches: white for chunk a and black for chunk b. A split box is an overlapped pair. "
         "A rank shows up to %zu steps.</p>\n",
-        most_each);
+        max_each);
     const double width = fmin(fmax(WIDTH, 26 * (double)plan->micro_batches *
                                               (plan->options.layout.schedule == DSC_SCHEDULE_DUALPIPEV ? 2 : 1)),
                               WIDEST);
@@ -120,7 +120,7 @@ static void draw_pipeline(const dsc_plan *plan, dsc_text *out) {
         for (const dsc_timed_call *call = rank->calls.items; call < rank->calls.items + rank->calls.count; call++) {
             dsc_step step;
             if (dsc_step_of_call(rank, call, &step)) {
-                if (drawn++ < most_each) draw_step(&c, rank, call, &step, (double)r * ROW);
+                if (drawn++ < max_each) draw_step(&c, rank, call, &step, (double)r * ROW);
             } else if (!call->invocation && call->micro_batch < 0) {
                 draw_bar(&c, call->time, (double)r * ROW + 7, ROW - 16, STEP_COLOR,
                          dsc_program_function_name(rank->program, call->function), "");
@@ -209,8 +209,8 @@ static void draw_memory(const dsc_plan *plan, const dsc_usage *usage, dsc_text *
     const dsc_simulation *simulation = &plan->simulation;
     const double limit = (double)plan->reserved.limit, peak = (double)plan->peak_bytes;
     const double top = 1.08 * (limit < 2 * peak ? fmax(limit, peak) : peak);
-    size_t shown[MOST_CURVES] = {plan->fullest}, count = 1;
-    for (size_t r = 0; r < simulation->rank_count && count < MOST_CURVES; r += simulation->rank_count / MOST_CURVES + 1)
+    size_t shown[MAX_CURVES] = {plan->fullest}, count = 1;
+    for (size_t r = 0; r < simulation->rank_count && count < MAX_CURVES; r += simulation->rank_count / MAX_CURVES + 1)
         if (r != plan->fullest) shown[count++] = r;
     dsc_text_add(out, "<h2>Memory over time</h2>\n<p class=\"key\">");
     for (size_t i = 0; i < count; i++) {

@@ -49,7 +49,7 @@ static void add_table(const dsc_history *runs, size_t count, dsc_text *out) {
 /* A loss term that the models lack is zero throughout, and gets no chart. */
 static void add_chart(const dsc_history *runs, size_t count, const char *name, const char *title, bool may_be_log,
                       dsc_text *out) {
-    dsc_line lines[DSC_MOST_REPORTED_RUNS];
+    dsc_line lines[DSC_MAX_REPORTED_RUNS];
     bool has_values = false;
     for (size_t i = 0; i < count; i++) {
         lines[i] = (dsc_line){runs[i].folder, name ? dsc_history_metric(&runs[i], name) : runs[i].busiest};

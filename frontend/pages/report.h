@@ -4,7 +4,7 @@
 
 #include "frontend/pages/history.h"
 
-enum { DSC_MOST_REPORTED_RUNS = 2 * DSC_PAGE_COLORS };
+enum { DSC_MAX_REPORTED_RUNS = 2 * DSC_PAGE_COLORS };
 
 void dsc_report(const dsc_history *runs, size_t count, dsc_text *out);
 

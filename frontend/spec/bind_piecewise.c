@@ -78,8 +78,8 @@ dsc_status dsc_bind_piecewise(dsc_arena *arena, const dsc_key *key, const dsc_va
                               dsc_error *err) {
     dsc_piecewise *points = (dsc_piecewise *)((char *)spec + key->piecewise_offset);
     const bool is_batch = key->kind == DSC_KEY_INTEGER;
-    if (list->entries.count > DSC_MOST_POINTS)
-        return dsc_reject_at(err, list->origin, "a schedule passes the limit of %d points", DSC_MOST_POINTS);
+    if (list->entries.count > DSC_MAX_POINTS)
+        return dsc_reject_at(err, list->origin, "a schedule passes the limit of %d points", DSC_MAX_POINTS);
     dsc_point point = {0};
     for (size_t i = 0; i < list->entries.count; i++) {
         const dsc_value *map = list->entries.items[i].value;
@@ -90,7 +90,7 @@ dsc_status dsc_bind_piecewise(dsc_arena *arena, const dsc_key *key, const dsc_va
         if (!DSC_PUSH(arena, *points, point)) return dsc_no_memory(err);
         if (is_batch && !dsc_piecewise_sizes(points, &(dsc_batch_sizes){0}))
             return dsc_reject_at(err, map->origin, "the batch passes the limit of %d sizes; give a larger increment",
-                                 DSC_MOST_BATCH_SIZES);
+                                 DSC_MAX_BATCH_SIZES);
     }
     void *field = (char *)spec + key->offset;
     if (is_batch)

@@ -67,8 +67,8 @@ static dsc_status check_model(const dsc_value *root, const dsc_spec *spec, const
     return DSC_OK;
 }
 
-/* Points give the rate its shape, unless a flag names another: that one then takes their peak. */
-static void settle_rate(const dsc_spec_options *options, dsc_train_spec *train) {
+/* Points give the learning rate its shape, unless a flag names another: that one then takes their peak. */
+static void settle_lr(const dsc_spec_options *options, dsc_train_spec *train) {
     dsc_piecewise *points = &train->piecewise.lr;
     for (size_t i = 0; i < points->count; i++) train->lr = fmax(train->lr, points->items[i].value);
     if (dsc_is_overridden(options, "train.lr_schedule")) points->count = 0;
@@ -77,7 +77,7 @@ static void settle_rate(const dsc_spec_options *options, dsc_train_spec *train) 
 static dsc_status check_train(const dsc_value *root, const dsc_spec_options *options, dsc_spec *spec, dsc_error *err) {
     dsc_train_spec *train = &spec->train;
     DSC_TRY(dsc_settle_run_length(root, options, train, err));
-    settle_rate(options, train);
+    settle_lr(options, train);
     if (train->auto_warmup) train->warmup_steps = dsc_min(train->steps / 10, LONGEST_AUTO_WARMUP);
     const bool new_batch = dsc_is_overridden(options, "train.global_batch");
     if (new_batch && !options->is_compiled && !dsc_is_overridden(options, "train.micro_batch"))

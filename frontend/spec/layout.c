@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_EVAL_MICRO_BATCHES = 64 };
+enum { MAX_EVAL_MICRO_BATCHES = 64 };
 
 /* What a user may change without changing what the run learns. */
 typedef struct {
@@ -58,7 +58,7 @@ static verdict judge_size(int64_t batch, const choice *c) {
     if (batch % (c->dp * c->micro_batch)) return UNEVEN_BATCH;
     const int64_t micro_batches = batch / (c->dp * c->micro_batch);
     if (is_two_way(c) && micro_batches % 2) return ODD_MICRO_BATCHES;
-    return stages_of(c) > 1 && micro_batches > DSC_MOST_MICRO_BATCHES ? TOO_MANY_MICRO_BATCHES : WORKS;
+    return stages_of(c) > 1 && micro_batches > DSC_MAX_MICRO_BATCHES ? TOO_MANY_MICRO_BATCHES : WORKS;
 }
 
 /* A size that does not work, if there is one. */
@@ -80,8 +80,8 @@ static verdict judge(const setting *s, const choice *c) {
     if (judge_splits(s, c, NULL)) return UNEVEN_SPLIT;
     if (c->dp * c->cp * c->tp % c->ep) return EP_SPLITS_DP;
     if (s->experts % c->ep) return EP_SPLITS_EXPERTS;
-    if (ranks > DSC_MOST_RANKS) return TOO_MANY_RANKS;
-    if (!options->launched_ranks && options->most_local_ranks && ranks > options->most_local_ranks)
+    if (ranks > DSC_MAX_WORLD_SIZE) return TOO_MANY_RANKS;
+    if (!options->launched_ranks && options->max_local_ranks && ranks > options->max_local_ranks)
         return TOO_MANY_LOCAL_RANKS;
     const verdict batch = judge_batch(s, c);
     if (batch != WORKS) return batch;
@@ -123,8 +123,8 @@ typedef struct {
 
 static void search_with_splits(const setting *s, const choice *asked, int64_t cp, int64_t tp, candidate *best) {
     const dsc_pipeline_schedule schedules[] = {asked->schedule, DSC_SCHEDULE_1F1B};
-    const int64_t most_dp = pads_batches(s) ? dsc_max(2 * asked->dp, s->options->launched_ranks) : s->batch;
-    for (int64_t dp = 1; dp <= most_dp; dp++) {
+    const int64_t max_dp = pads_batches(s) ? dsc_max(2 * asked->dp, s->options->launched_ranks) : s->batch;
+    for (int64_t dp = 1; dp <= max_dp; dp++) {
         if (!pads_batches(s) && s->batch % dp) continue;
         const int64_t ep = nearest_divisor(dsc_gcd(dp * cp * tp, s->experts), asked->ep);
         for (size_t i = 0; i < DSC_COUNT(schedules); i++)
@@ -169,11 +169,11 @@ static const char *explain(const setting *s, const choice *c, dsc_error *why) {
         return "parallel.ep";
     case TOO_MANY_RANKS:
         dsc_error_append(why, "pp x dp%s is %" PRId64 ", which passes the limit of %d ranks", also, ranks,
-                         DSC_MOST_RANKS);
+                         DSC_MAX_WORLD_SIZE);
         return "parallel.dp";
     case TOO_MANY_LOCAL_RANKS:
         dsc_error_append(why, "pp x dp%s is %" PRId64 " ranks; more than %" PRId64 " need mpirun or srun", also, ranks,
-                         s->options->most_local_ranks);
+                         s->options->max_local_ranks);
         return "parallel.dp";
     case UNEVEN_BATCH:
         dsc_error_append(
@@ -187,7 +187,7 @@ static const char *explain(const setting *s, const choice *c, dsc_error *why) {
                          micro_batches);
         return "train.global_batch";
     case TOO_MANY_MICRO_BATCHES:
-        dsc_error_append(why, "a pipeline takes at most %d micro-batches a step, not %" PRId64, DSC_MOST_MICRO_BATCHES,
+        dsc_error_append(why, "a pipeline takes at most %d micro-batches a step, not %" PRId64, DSC_MAX_MICRO_BATCHES,
                          micro_batches);
         return "train.global_batch";
     default:
@@ -286,7 +286,7 @@ dsc_layout dsc_spec_layout(const dsc_spec *spec, bool training) {
                          .micro_batches = 1};
     if (!is_pipeline) return layout;
     layout.schedule = spec->compile.schedule;
-    layout.micro_batches = training ? count : dsc_min(dsc_round_up(count, 2), MOST_EVAL_MICRO_BATCHES);
+    layout.micro_batches = training ? count : dsc_min(dsc_round_up(count, 2), MAX_EVAL_MICRO_BATCHES);
     return layout;
 }
 

@@ -22,7 +22,7 @@ double dsc_piecewise_at(const dsc_piecewise *points, int64_t step, int64_t token
 static bool add_size(dsc_batch_sizes *sizes, int64_t size) {
     for (size_t i = 0; i < sizes->count; i++)
         if (sizes->items[i] == size) return true;
-    if (sizes->count == DSC_MOST_BATCH_SIZES) return false;
+    if (sizes->count == DSC_MAX_BATCH_SIZES) return false;
     sizes->items[sizes->count++] = size;
     return true;
 }

@@ -4,7 +4,7 @@
 
 #include "ir/support/arena.h"
 
-enum { DSC_MOST_POINTS = 256, DSC_MOST_BATCH_SIZES = 64 };
+enum { DSC_MAX_POINTS = 256, DSC_MAX_BATCH_SIZES = 64 };
 
 /* How the value gets to a point from the one before. Without a ramp it jumps there. */
 typedef enum { DSC_RAMP_NONE, DSC_RAMP_LINEAR, DSC_RAMP_COSINE } dsc_ramp;
@@ -25,7 +25,7 @@ typedef DSC_LIST(dsc_point) dsc_piecewise;
 double dsc_piecewise_at(const dsc_piecewise *points, int64_t step, int64_t tokens);
 
 typedef struct {
-    int64_t items[DSC_MOST_BATCH_SIZES];
+    int64_t items[DSC_MAX_BATCH_SIZES];
     size_t count;
 } dsc_batch_sizes;
 

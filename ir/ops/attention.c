@@ -11,7 +11,7 @@ dsc_attention_shape dsc_attention_shape_of(const dsc_node *attention_or_grad) {
     const dsc_node *node = attention_or_grad;
     const dsc_type *q = &node->inputs[Q]->type;
     const int64_t tokens = dsc_node_integer(node, DSC_ATTR_SEQ_LEN);
-    const bool has_documents = node->input_count == dsc_op_lookup(node->op)->most_inputs;
+    const bool has_documents = node->input_count == dsc_op_lookup(node->op)->max_inputs;
     return (dsc_attention_shape){
         .batch = q->dims[0] / tokens,
         .tokens = tokens,

@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-enum { Q, K, V, PLACES };
+enum { Q, K, V, CACHE_SLOTS };
 
-static bool has_places(const dsc_node *node, int64_t rows) {
+static bool has_cache_slots(const dsc_node *node, int64_t rows) {
     return dsc_type_equal(&node->inputs[node->input_count - 1]->type, &DSC_TYPE(DSC_I32, rows));
 }
 
@@ -14,10 +14,10 @@ static dsc_status infer_store(const dsc_node *node, dsc_type *type, dsc_error *e
     const dsc_node *cache = node->inputs[0], *rows = node->inputs[1];
     *type = cache->type;
     DSC_NEEDS(dsc_node_origin(cache)->op == DSC_OP_STATE && dsc_is_dense(cache, 3) && dsc_is_float(cache),
-              "a state of floats [slots, context, width]");
+              "a state of floats [seqs, context, width]");
     DSC_NEEDS(dsc_is_dense(rows, 2) && dsc_is_float(rows) && rows->type.dims[1] == type->dims[2] &&
-                  has_places(node, rows->type.dims[0]),
-              "rows of that width, and an i32 place for each");
+                  has_cache_slots(node, rows->type.dims[0]),
+              "rows of that width, and an i32 cache slot for each");
     return DSC_OK;
 }
 
@@ -48,8 +48,8 @@ static dsc_status infer_attend(const dsc_node *node, dsc_type *type, dsc_error *
     const dsc_attend_shape shape = dsc_attend_shape_of(node);
     DSC_NEEDS(is_cached(node->inputs[K], &shape, dtype, shape.qk_dim) &&
                   is_cached(node->inputs[V], &shape, dtype, shape.v_stride),
-              "keys and values like the queries, [slots, context, heads, width] or without the heads");
-    DSC_NEEDS(has_places(node, shape.rows), "an i32 place for each row");
+              "keys and values like the queries, [seqs, context, heads, width] or without the heads");
+    DSC_NEEDS(has_cache_slots(node, shape.rows), "an i32 cache slot for each row");
     DSC_NEEDS(type->rank == 3 && shape.v_dim <= shape.v_stride, "a declared result no wider than the values");
     DSC_NEEDS(shape.scale > 0 && isfinite(shape.scale), "a positive scale");
     *type = DSC_TYPE(dtype, shape.rows, shape.heads, shape.v_dim);

@@ -34,7 +34,8 @@ static dsc_status infer_param(const dsc_node *node, dsc_type *type, dsc_error *e
 
 static dsc_status infer_state(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_role role = dsc_node_role(node);
-    DSC_NEEDS(role == DSC_ROLE_GRADIENT || role == DSC_ROLE_MOMENT || role == DSC_ROLE_TALLY || role == DSC_ROLE_CACHE,
+    DSC_NEEDS(role == DSC_ROLE_GRADIENT || role == DSC_ROLE_MOMENT || role == DSC_ROLE_ACCUMULATOR ||
+                  role == DSC_ROLE_CACHE,
               "the role gradient, moment, tally or cache");
     return infer_named(node, type, err);
 }

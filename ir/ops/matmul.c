@@ -1,4 +1,4 @@
-/* Matrix products, dense and by expert. */
+/* Matmuls, dense and by expert. */
 #include "ir/builder.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/shapes.h"
@@ -65,7 +65,7 @@ static dsc_node *matmul_grad(dsc_builder *b, dsc_node *node, dsc_node *dout, siz
         .lowest = dsc_node_lowest(node),
         .wide = dsc_node_integer(node, DSC_ATTR_WIDE) || dsc_node_is_weight(node->inputs[input]),
     };
-    /* With C = A B: dA = dC B' and dB = A' dC. A transposed operand takes the transposed product. */
+    /* With C = A B: dA = dC B' and dB = A' dC. A transposed operand takes the transposed matmul. */
     if (input == 0) {
         form.ta = shape.ta && shape.tb;
         form.tb = shape.ta || !shape.tb;

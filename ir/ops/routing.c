@@ -4,12 +4,12 @@
 #include "ir/ops/shapes.h"
 #include "ir/support/numbers.h"
 
-enum { MOST_CHOICES = 256, MOST_EXPERTS = 1 << 16, MOST_PAIRS = 1 << 29 };
+enum { MAX_CHOICES = 256, MAX_EXPERTS = 1 << 16, MAX_PAIRS = 1 << 29 };
 
 dsc_route_shape dsc_route_shape_of(const dsc_node *route) {
     const dsc_type *choices = &route->inputs[0]->type;
     const int64_t bound = dsc_node_integer(route, DSC_ATTR_ROWS);
-    if (route->op == DSC_OP_ARRIVALS) return (dsc_route_shape){.experts = choices->dims[0], .rows = bound};
+    if (route->op == DSC_OP_RECEIVE_COUNTS) return (dsc_route_shape){.experts = choices->dims[0], .rows = bound};
     dsc_route_shape shape = {
         .tokens = choices->dims[0], .choices = choices->dims[1], .experts = dsc_node_integer(route, DSC_ATTR_EXPERTS)};
     const int64_t pairs = shape.tokens * shape.choices;
@@ -27,10 +27,10 @@ static dsc_status infer_route(const dsc_node *node, dsc_type *type, dsc_error *e
     const int64_t experts = dsc_node_integer(node, DSC_ATTR_EXPERTS);
     const int64_t rows = dsc_node_integer(node, DSC_ATTR_ROWS);
     DSC_NEEDS(choices->type.rank == 2 && choices->type.dtype == DSC_I32, "i32[tokens, choices]");
-    DSC_NEEDS(rows >= 0 && rows <= MOST_PAIRS && rows % DSC_BLOCK == 0, "up to %d rows, in blocks of 128", MOST_PAIRS);
-    DSC_NEEDS(choices->type.dims[1] <= MOST_CHOICES && dsc_type_elements(&choices->type) <= MOST_PAIRS,
-              "at most %d choices a token and %d in all", MOST_CHOICES, MOST_PAIRS);
-    DSC_NEEDS(experts >= 1 && experts <= MOST_EXPERTS, "1 to %d experts", MOST_EXPERTS);
+    DSC_NEEDS(rows >= 0 && rows <= MAX_PAIRS && rows % DSC_BLOCK == 0, "up to %d rows, in blocks of 128", MAX_PAIRS);
+    DSC_NEEDS(choices->type.dims[1] <= MAX_CHOICES && dsc_type_elements(&choices->type) <= MAX_PAIRS,
+              "at most %d choices a token and %d in all", MAX_CHOICES, MAX_PAIRS);
+    DSC_NEEDS(experts >= 1 && experts <= MAX_EXPERTS, "1 to %d experts", MAX_EXPERTS);
     const int64_t groups = dsc_node_integer(node, DSC_ATTR_GROUPS), kept = dsc_node_integer(node, DSC_ATTR_KEPT);
     DSC_NEEDS(groups <= experts && kept <= groups && (kept > 0 || (!kept && !groups)),
               "1 <= kept <= groups <= experts");

@@ -49,8 +49,8 @@ dsc_status dsc_check_named(const dsc_node *node, const dsc_type *type, dsc_error
 dsc_status dsc_node_infer(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_op_info *op = dsc_op_lookup(node->op);
     DSC_NEEDS(op->rules->rounding, "a rounding rule in ir/ops/");
-    DSC_NEEDS(node->input_count >= op->fewest_inputs, "at least %zu operands", op->fewest_inputs);
-    DSC_NEEDS(node->input_count <= op->most_inputs, "at most %zu operands", op->most_inputs);
+    DSC_NEEDS(node->input_count >= op->min_inputs, "at least %zu operands", op->min_inputs);
+    DSC_NEEDS(node->input_count <= op->max_inputs, "at most %zu operands", op->max_inputs);
     for (size_t i = 0; i < node->attr_count; i++) DSC_TRY(check_attr(node, &node->attrs[i], err));
     for (size_t k = 0; k < node->input_count; k++)
         DSC_NEEDS(!dsc_is_scaled_concat(node->inputs[k]) || dsc_template_takes_views(node, k),

@@ -9,7 +9,7 @@
  * An expert's rows are in token order. A choice outside 0..experts-1 is clamped.
  *
  * A route with the attribute `rows` is sparse: such a choice has no row, and its slot is -1. If the rows do not fit the
- * bound, no choice has one, and the route's last element is 1. Of an arrivals node, only the offsets exist. */
+ * bound, no choice has one, and the route's last element is 1. Of receive counts, only the offsets exist. */
 typedef struct {
     int64_t tokens, choices, experts;
     int64_t rows; /* the bound of the ragged axis */
@@ -43,7 +43,7 @@ dsc_matmul_shape dsc_matmul_shape_of(const dsc_node *matmul);
  *                   -> o [rows, heads, v_dim], lse f32[batch, heads, tokens]: the natural log-sum-exp of scaled scores
  *   attention_grad  q, k, v, o, lse, do, documents? -> dq, dk, dv
  * documents, i32[rows], is the first position of its sequence that each token may see, and never decreases.
- * In bf16, the probabilities and the score gradients are rounded to bf16 before they enter a product. */
+ * In bf16, the probabilities and the score gradients are rounded to bf16 before they enter a matmul. */
 typedef struct {
     int64_t batch, tokens, heads, qk_dim, v_dim;
     double scale;
@@ -56,7 +56,7 @@ dsc_attention_shape dsc_attention_shape_of(const dsc_node *attention_or_grad);
 bool dsc_attention_can_quantize(const dsc_node *attention, const dsc_node *node);
 
 /* Attention of single rows to a cache. The tensors share one dtype, f32 or bf16, and nothing is rounded on the way.
- *   attend  q [rows, heads, qk_dim], k [slots, context, heads, qk_dim], v [slots, context, heads, v_stride], places
+ *   attend  q [rows, heads, qk_dim], k [seqs, context, heads, qk_dim], v [seqs, context, heads, v_stride], cache_slots
  *           -> o [rows, heads, v_dim], from the first v_dim of each value
  * If k and v lack the axis of heads, all heads share them. A place is slot * context + position, and its row sees that
  * slot up to that position. A row whose place is out of range gives zeros. */

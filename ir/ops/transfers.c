@@ -62,7 +62,7 @@ static dsc_status infer_reduce_scatter(const dsc_node *node, dsc_type *type, dsc
     return check_group(node, err);
 }
 
-static dsc_status infer_arrivals(const dsc_node *node, dsc_type *type, dsc_error *err) {
+static dsc_status infer_receive_counts(const dsc_node *node, dsc_type *type, dsc_error *err) {
     const dsc_type *table = &node->inputs[0]->type;
     const int64_t rows = dsc_node_integer(node, DSC_ATTR_ROWS);
     DSC_NEEDS(dsc_type_equal(table, &DSC_TYPE(DSC_I32, table->dims[0], table->dims[0] + 1)),
@@ -75,9 +75,9 @@ static dsc_status infer_arrivals(const dsc_node *node, dsc_type *type, dsc_error
 /* The rows of input 0, ragged by `route` instead. */
 static dsc_status infer_rerouted(const dsc_node *node, dsc_node *route, dsc_type *type, dsc_error *err) {
     *type = node->inputs[0]->type;
-    DSC_NEEDS(node->inputs[1]->op == DSC_OP_ARRIVALS && type->route && type->rank == 2 &&
+    DSC_NEEDS(node->inputs[1]->op == DSC_OP_RECEIVE_COUNTS && type->route && type->rank == 2 &&
                   dsc_route_shape_of(type->route).experts == dsc_route_shape_of(route).experts,
-              "a ragged matrix with a segment for each member, and arrivals");
+              "a ragged matrix with a segment for each member, and receive counts (arrivals)");
     DSC_NEEDS(!type->scaling || type->scaling == DSC_BY_ROWS, "rows that hold their own scales");
     type->route = route;
     type->dims[0] = dsc_route_shape_of(route).rows;
@@ -90,7 +90,7 @@ static dsc_status infer_exchange(const dsc_node *node, dsc_type *type, dsc_error
 
 static dsc_status infer_return(const dsc_node *node, dsc_type *type, dsc_error *err) {
     DSC_NEEDS(node->inputs[0]->type.route == node->inputs[1] && node->inputs[2]->op == DSC_OP_ROUTE,
-              "rows that arrived, their arrivals, and the route that they left by");
+              "rows that arrived, their receive counts (arrivals), and the route that they left by");
     return infer_rerouted(node, node->inputs[2], type, err);
 }
 
@@ -103,6 +103,6 @@ const dsc_op_rules dsc_rules_psum_scatter = {
     .infer = infer_psum_scatter, .grad = collective_grad, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_all_reduce = {.infer = infer_all_reduce, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_reduce_scatter = {.infer = infer_reduce_scatter, .rounding = dsc_rounds_nothing};
-const dsc_op_rules dsc_rules_arrivals = {.infer = infer_arrivals, .rounding = dsc_rounds_nothing};
+const dsc_op_rules dsc_rules_arrivals = {.infer = infer_receive_counts, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_exchange = {.infer = infer_exchange, .rounding = dsc_rounds_nothing};
 const dsc_op_rules dsc_rules_return = {.infer = infer_return, .rounding = dsc_rounds_nothing};

@@ -67,7 +67,7 @@ const dsc_tensor *dsc_layer_tensor_for(const dsc_program *program, dsc_purpose p
 
 dsc_step_orders dsc_program_orders(const dsc_program *program, size_t index) {
     return index ? program->ramp.items[index - 1]
-                 : (dsc_step_orders){program->layout.micro_batches, program->census_order, program->order};
+                 : (dsc_step_orders){program->layout.micro_batches, program->counting_order, program->order};
 }
 
 size_t dsc_program_function_count(const dsc_program *program) { return DSC_PHASE_COUNT + program->routines.count; }
@@ -88,9 +88,9 @@ const char *dsc_program_function_name(const dsc_program *program, size_t index) 
                                    : program->routines.items[index - DSC_PHASE_COUNT].name;
 }
 
-bool dsc_routine_uses_frame(const dsc_program *program, const dsc_routine *routine, uint32_t frame) {
+bool dsc_routine_uses_slot(const dsc_program *program, const dsc_routine *routine, uint32_t slot) {
     for (size_t i = 0; i < routine->function.count; i++)
         for (size_t k = 0; k < routine->function.items[i].operands.count; k++)
-            if (program->buffers.items[routine->function.items[i].operands.items[k].buffer].frame == frame) return true;
+            if (program->buffers.items[routine->function.items[i].operands.items[k].buffer].slot == slot) return true;
     return false;
 }

@@ -12,15 +12,15 @@
 enum {
     DSC_BUFFER_ALIGNMENT = 256,
     DSC_UNPLACED = -1,
-    DSC_MOST_ROUTINES = 256,
-    DSC_MOST_FRAMES = 256,
+    DSC_MAX_ROUTINES = 256,
+    DSC_MAX_ACTIVATION_SLOTS = 256,
     DSC_LONGEST_RAMP = 64
 };
 
 typedef struct {
     int64_t bytes;
-    int64_t offset; /* in the rank's one arena, or in its frame; DSC_UNPLACED before the memory pass */
-    uint32_t frame; /* counted from 1; 0 for none */
+    int64_t offset; /* in the rank's one arena, or in its activation slot; DSC_UNPLACED before the memory pass */
+    uint32_t slot;  /* counted from 1; 0 for none */
 } dsc_buffer;
 
 /* A manifest entry: a buffer that the host reads or writes, and that shares its memory with nothing. */
@@ -60,15 +60,15 @@ typedef enum {
     /* The host reads operand 1, i32[members, members + 1]: each member's offsets of the rows that it has for each. It
      * writes to operand 0, i32[members + 1], the offsets of the rows that come here from each, and remembers both for
      * the exchanges. More than `count` rows is an error, which names the scope. */
-    DSC_ARRIVALS,
+    DSC_RECEIVE_COUNTS,
     DSC_WAIT, /* for the transfer in flight whose operand 0 is at the same address. It repeats that one's operands */
     /* The rest are transfers. */
     DSC_SEND,           /* `count` bytes of operand 0 to pipeline rank `peer` */
     DSC_RECEIVE,        /* the same from it */
-    DSC_EXCHANGE,       /* rows of `count` bytes go to their members, by the arrivals that are operand 2 */
+    DSC_EXCHANGE,       /* rows of `count` bytes go to their members, by the receive counts that are operand 2 */
     DSC_RETURN,         /* the reverse: each row goes back to where it came from */
     DSC_ALL_REDUCE,     /* sums `count` elements of operand 0 in place: f32 or i64. Every member gets the same bits */
-    DSC_REDUCE_SCATTER, /* member i gets the sum of all members' run i, of `count` f32 elements */
+    DSC_REDUCE_SCATTER, /* member i gets the sum of all members' shard i, of `count` f32 elements */
     DSC_ALL_GATHER,     /* every member's `count` elements, one after another */
     DSC_ALL_TO_ALL,     /* block j, of `count` elements, goes to member j; block j of the result came from member j */
     DSC_INSTRUCTION_KIND_COUNT
@@ -89,21 +89,21 @@ typedef struct {
     dsc_group group;
     dsc_dtype dtype;
     int64_t count, peer;
-    int64_t usual_rows; /* of an exchange or a return, with even routing and with padding. Only estimates read it */
-    const char *scope;  /* names it in messages, traces and profiles; may be NULL */
-    /* Of a transfer or an arrivals. Only passes read these. */
+    int64_t expected_rows; /* of an exchange or a return, with even routing and with padding. Only estimates read it */
+    const char *scope;     /* names it in messages, traces and profiles; may be NULL */
+    /* Of a transfer or of receive counts. Only passes read these. */
     uint32_t value;  /* equal on all ranks that take part, and so shows a transfer that meets the wrong partner */
     int micro_batch; /* as in dsc_model_block */
 } dsc_instruction;
 
 typedef DSC_LIST(dsc_instruction) dsc_function;
 
-/* A pipeline has several micro-batches in flight. Buffers that live equally long form a frame, and each micro-batch has
- * its own copy of that somewhere in the arena. */
+/* A pipeline has several micro-batches in flight. Buffers that live equally long form an activation slot, and each
+ * micro-batch has its own copy of that somewhere in the arena. */
 typedef struct {
     int chunk;     /* whose micro-batch picks the copy */
     int64_t bytes; /* 0 before the memory pass */
-} dsc_frame;
+} dsc_activation_slot;
 
 /* A step of the schedule, such as "Fa" or "Fa&Bb", or a transfer between steps. */
 typedef struct {
@@ -115,8 +115,8 @@ typedef struct {
 typedef struct {
     uint32_t routine;
     /* For each chunk, from 0 to micro_batches - 1, or -1. Data replica d has the step's micro-batch m * dp + d. */
-    int64_t micro_batch[DSC_MOST_CHUNKS];
-    int64_t *frames; /* where frame f starts is frames[f - 1], or DSC_UNPLACED if it is not used; NULL before the memory
+    int64_t micro_batch[DSC_MAX_CHUNKS];
+    int64_t *slots; /* where slot s starts is slots[s - 1], or DSC_UNPLACED if it is not used; NULL before the memory
                         pass */
 } dsc_invocation;
 
@@ -125,7 +125,7 @@ typedef DSC_LIST(dsc_invocation) dsc_order;
 /* What a pipeline rank runs in a step of so many micro-batches. */
 typedef struct {
     int64_t micro_batches;
-    dsc_order census_order, order;
+    dsc_order counting_order, order;
 } dsc_step_orders;
 
 typedef struct {
@@ -138,9 +138,9 @@ typedef struct {
     dsc_layout layout;
     int64_t rank; /* in the pipeline */
     /* With more than one stage, the phases that repeat have no function. Each order runs once a step in their place. */
-    DSC_LIST(dsc_frame) frames;
+    DSC_LIST(dsc_activation_slot) slots;
     DSC_LIST(dsc_routine) routines;
-    dsc_order census_order, order;
+    dsc_order counting_order, order;
     DSC_LIST(dsc_step_orders) ramp; /* for the other batch sizes of a run; they share the routines and the arena */
 } dsc_program;
 
@@ -151,7 +151,7 @@ dsc_step_orders dsc_program_orders(const dsc_program *program, size_t index);
 size_t dsc_program_function_count(const dsc_program *program);
 const dsc_function *dsc_program_function(const dsc_program *program, size_t index);
 const char *dsc_program_function_name(const dsc_program *program, size_t index);
-bool dsc_routine_uses_frame(const dsc_program *program, const dsc_routine *routine, uint32_t frame);
+bool dsc_routine_uses_slot(const dsc_program *program, const dsc_routine *routine, uint32_t slot);
 dsc_routine *dsc_program_routine(const dsc_program *program, const char *name); /* or NULL */
 
 const char *dsc_instruction_name(dsc_instruction_kind kind);
@@ -161,7 +161,7 @@ bool dsc_is_all_to_all(dsc_instruction_kind kind); /* each member sends straight
 dsc_stream dsc_group_stream(dsc_group group);
 bool dsc_uses_expert_stream(const dsc_layout *layout);
 const char *dsc_stream_name(dsc_stream stream);
-/* The elements of each replica's run, which may reach past the tensor's end. */
+/* The elements of each replica's shard, which may reach past the tensor's end. */
 int64_t dsc_shard_length(int64_t elements, int64_t replicas);
 
 /* Each gives the first that matches, or NULL. */

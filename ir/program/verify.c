@@ -4,17 +4,17 @@
 
 #include <inttypes.h>
 
-static const int64_t most_bytes = DSC_MAX_ELEMENTS * 32;
+static const int64_t max_bytes = DSC_MAX_ELEMENTS * 32;
 
 static bool lies_within(int64_t offset, int64_t bytes, int64_t whole) {
     return offset >= 0 && offset % DSC_BUFFER_ALIGNMENT == 0 && offset <= whole - bytes;
 }
 
 static bool is_valid_buffer(const dsc_program *program, const dsc_buffer *buffer) {
-    if (buffer->bytes < 1 || buffer->bytes > most_bytes || buffer->frame > program->frames.count) return false;
+    if (buffer->bytes < 1 || buffer->bytes > max_bytes || buffer->slot > program->slots.count) return false;
     if (!program->arena_bytes) return buffer->offset == DSC_UNPLACED;
     return lies_within(buffer->offset, buffer->bytes,
-                       buffer->frame ? program->frames.items[buffer->frame - 1].bytes : program->arena_bytes);
+                       buffer->slot ? program->slots.items[buffer->slot - 1].bytes : program->arena_bytes);
 }
 
 static bool is_valid_sharding(const dsc_layout *layout, const dsc_tensor *tensor) {
@@ -33,7 +33,7 @@ static bool is_valid_sharding(const dsc_layout *layout, const dsc_tensor *tensor
 
 static bool fits_its_buffer(const dsc_program *program, const dsc_tensor *tensor) {
     const int64_t most = dsc_tensor_capacity(&program->layout, tensor) * dsc_dtype_bytes(tensor->type.dtype);
-    return tensor->buffer < program->buffers.count && !program->buffers.items[tensor->buffer].frame &&
+    return tensor->buffer < program->buffers.count && !program->buffers.items[tensor->buffer].slot &&
            most <= program->buffers.items[tensor->buffer].bytes;
 }
 
@@ -56,7 +56,7 @@ static size_t needed_bytes(const dsc_program *program, const dsc_instruction *in
     const int64_t run = count * dsc_dtype_bytes(instruction->dtype), offsets = (members + 1) * 4;
     switch (instruction->kind) {
     case DSC_COPY: return bytes[0] = bytes[1] = count, 2;
-    case DSC_ARRIVALS: return bytes[0] = offsets, bytes[1] = members * offsets, 2;
+    case DSC_RECEIVE_COUNTS: return bytes[0] = offsets, bytes[1] = members * offsets, 2;
     case DSC_SEND:
     case DSC_RECEIVE: return bytes[0] = count, 1;
     case DSC_EXCHANGE:
@@ -69,7 +69,7 @@ static size_t needed_bytes(const dsc_program *program, const dsc_instruction *in
     }
 }
 
-static bool is_valid_instruction(const dsc_program *program, const dsc_instruction *instruction, bool has_frames) {
+static bool is_valid_instruction(const dsc_program *program, const dsc_instruction *instruction, bool has_slots) {
     if (instruction->count < 0 || instruction->count > DSC_MAX_ELEMENTS / 4) return false;
     const bool sums = instruction->kind == DSC_ALL_REDUCE || instruction->kind == DSC_REDUCE_SCATTER;
     if (!dsc_group_is_valid(instruction->group) ||
@@ -81,7 +81,7 @@ static bool is_valid_instruction(const dsc_program *program, const dsc_instructi
         const dsc_operand *operand = &instruction->operands.items[k];
         if (operand->buffer >= program->buffers.count || operand->offset < 0 || operand->offset % 16) return false;
         const dsc_buffer *buffer = &program->buffers.items[operand->buffer];
-        if (buffer->bytes - operand->offset < dsc_max(k < wanted ? bytes[k] : 0, 1) || (buffer->frame && !has_frames))
+        if (buffer->bytes - operand->offset < dsc_max(k < wanted ? bytes[k] : 0, 1) || (buffer->slot && !has_slots))
             return false;
     }
     if (instruction->kind == DSC_LAUNCH)
@@ -95,42 +95,42 @@ static bool is_valid_instruction(const dsc_program *program, const dsc_instructi
 }
 
 static bool is_valid_invocation(const dsc_program *program, const dsc_invocation *invocation, int64_t micro_batches) {
-    if (invocation->routine >= program->routines.count || (program->arena_bytes && !invocation->frames)) return false;
-    for (int chunk = 0; chunk < DSC_MOST_CHUNKS; chunk++)
+    if (invocation->routine >= program->routines.count || (program->arena_bytes && !invocation->slots)) return false;
+    for (int chunk = 0; chunk < DSC_MAX_CHUNKS; chunk++)
         if (invocation->micro_batch[chunk] >= micro_batches) return false;
     const int fed = program->routines.items[invocation->routine].fed_chunk;
-    for (size_t f = 0; invocation->frames && f < program->frames.count; f++)
-        if (invocation->frames[f] != DSC_UNPLACED &&
-            !lies_within(invocation->frames[f], program->frames.items[f].bytes, program->arena_bytes))
+    for (size_t f = 0; invocation->slots && f < program->slots.count; f++)
+        if (invocation->slots[f] != DSC_UNPLACED &&
+            !lies_within(invocation->slots[f], program->slots.items[f].bytes, program->arena_bytes))
             return false;
     return fed < 0 || invocation->micro_batch[fed] >= 0;
 }
 
-static bool has_its_frames(const dsc_program *program, const dsc_invocation *invocation) {
+static bool has_its_slots(const dsc_program *program, const dsc_invocation *invocation) {
     const dsc_routine *routine = &program->routines.items[invocation->routine];
-    for (uint32_t frame = 0; frame < program->frames.count; frame++) {
-        const bool is_there = invocation->micro_batch[program->frames.items[frame].chunk] >= 0 &&
-                              (!invocation->frames || invocation->frames[frame] != DSC_UNPLACED);
-        if (!is_there && dsc_routine_uses_frame(program, routine, frame + 1)) return false;
+    for (uint32_t slot = 0; slot < program->slots.count; slot++) {
+        const bool is_there = invocation->micro_batch[program->slots.items[slot].chunk] >= 0 &&
+                              (!invocation->slots || invocation->slots[slot] != DSC_UNPLACED);
+        if (!is_there && dsc_routine_uses_slot(program, routine, slot + 1)) return false;
     }
     return true;
 }
 
-/* Every invocation of a routine must have the same frames, so only the first needs the routine to be read. */
-static bool have_same_frames(const dsc_program *program, const dsc_invocation *a, const dsc_invocation *b) {
-    for (size_t f = 0; a->frames && b->frames && f < program->frames.count; f++)
-        if ((a->frames[f] == DSC_UNPLACED) != (b->frames[f] == DSC_UNPLACED)) return false;
+/* Every invocation of a routine must have the same activation slots, so only the first needs the routine to be read. */
+static bool have_same_slots(const dsc_program *program, const dsc_invocation *a, const dsc_invocation *b) {
+    for (size_t f = 0; a->slots && b->slots && f < program->slots.count; f++)
+        if ((a->slots[f] == DSC_UNPLACED) != (b->slots[f] == DSC_UNPLACED)) return false;
     return (a->micro_batch[0] < 0) == (b->micro_batch[0] < 0) && (a->micro_batch[1] < 0) == (b->micro_batch[1] < 0);
 }
 
 static dsc_status check_order(const dsc_program *program, const dsc_order *order, int64_t micro_batches,
                               dsc_error *err) {
-    const dsc_invocation *first[DSC_MOST_ROUTINES] = {0};
+    const dsc_invocation *first[DSC_MAX_ROUTINES] = {0};
     for (size_t i = 0; i < order->count; i++) {
         const dsc_invocation *invocation = &order->items[i];
         if (!is_valid_invocation(program, invocation, micro_batches) ||
-            !(first[invocation->routine] ? have_same_frames(program, first[invocation->routine], invocation)
-                                         : has_its_frames(program, invocation)))
+            !(first[invocation->routine] ? have_same_slots(program, first[invocation->routine], invocation)
+                                         : has_its_slots(program, invocation)))
             return dsc_reject(err, DSC_NOWHERE, "invocation %zu lacks its routine, a micro-batch or a frame", i + 1);
         first[invocation->routine] = invocation;
     }
@@ -147,7 +147,7 @@ static dsc_status check_orders(const dsc_program *program, dsc_error *err) {
         if (i && (dsc_layout_stages(&layout) == 1 || !dsc_layout_is_valid(&layout)))
             return dsc_reject(err, DSC_NOWHERE, "the layout has no order of %" PRId64 " micro-batches",
                               orders.micro_batches);
-        DSC_TRY(check_order(program, &orders.census_order, orders.micro_batches, err));
+        DSC_TRY(check_order(program, &orders.counting_order, orders.micro_batches, err));
         DSC_TRY(check_order(program, &orders.order, orders.micro_batches, err));
     }
     return DSC_OK;
@@ -157,9 +157,9 @@ dsc_status dsc_program_verify(const dsc_program *program, dsc_error *err) {
     if (program->arena_bytes < 0) return dsc_reject(err, DSC_NOWHERE, "the program's arena has a negative size");
     if (!dsc_layout_is_valid(&program->layout) || program->rank >= dsc_max(program->layout.pp, 1))
         return dsc_reject(err, DSC_NOWHERE, "the program's layout is impossible, or lacks its rank");
-    if (program->routines.count > DSC_MOST_ROUTINES || program->frames.count > DSC_MOST_FRAMES)
-        return dsc_reject(err, DSC_NOWHERE, "a program has at most %d routines and %d frames", DSC_MOST_ROUTINES,
-                          DSC_MOST_FRAMES);
+    if (program->routines.count > DSC_MAX_ROUTINES || program->slots.count > DSC_MAX_ACTIVATION_SLOTS)
+        return dsc_reject(err, DSC_NOWHERE, "a program has at most %d routines and %d frames", DSC_MAX_ROUTINES,
+                          DSC_MAX_ACTIVATION_SLOTS);
     for (size_t i = 0; i < program->buffers.count; i++)
         if (!is_valid_buffer(program, &program->buffers.items[i]))
             return dsc_reject(err, DSC_NOWHERE, "buffer %zu is not an aligned part of the arena of %" PRId64 " bytes",

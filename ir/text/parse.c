@@ -181,8 +181,8 @@ static int64_t parse_version(dsc_scanner *s) {
 static dsc_status parse_programs(dsc_scanner *s, dsc_module *module) {
     DSC_LIST(dsc_program) programs = {0};
     for (bool more = true; more;) {
-        if (programs.count == DSC_MOST_PIPELINE_RANKS)
-            dsc_scan_reject(s, dsc_scan_loc(s), "the limit is %d programs", DSC_MOST_PIPELINE_RANKS);
+        if (programs.count == DSC_MAX_PIPELINE_RANKS)
+            dsc_scan_reject(s, dsc_scan_loc(s), "the limit is %d programs", DSC_MAX_PIPELINE_RANKS);
         dsc_program program;
         more = dsc_scan_program(s, &program);
         if (!DSC_PUSH(s->arena, programs, program)) return dsc_no_memory(s->err);
@@ -195,9 +195,9 @@ static dsc_status parse_programs(dsc_scanner *s, dsc_module *module) {
 static dsc_module_mesh parse_mesh(dsc_scanner *s) {
     dsc_module_mesh mesh = {DSC_SHAPES_GLOBAL, 1, 1};
     dsc_scan_expect(s, "cp");
-    mesh.cp = dsc_scan_integer(s, 1, DSC_MOST_RANKS);
+    mesh.cp = dsc_scan_integer(s, 1, DSC_MAX_WORLD_SIZE);
     dsc_scan_expect(s, "tp");
-    mesh.tp = dsc_scan_integer(s, 1, DSC_MOST_RANKS / mesh.cp);
+    mesh.tp = dsc_scan_integer(s, 1, DSC_MAX_WORLD_SIZE / mesh.cp);
     if (dsc_scan_accept(s, "local"))
         mesh.shapes = DSC_SHAPES_LOCAL;
     else

@@ -1,7 +1,7 @@
 /* Text to a program. */
 #include "ir/text/scanner.h"
 
-enum { MOST_FRAME_PLACES = 1 << 25 };
+enum { MAX_SLOT_PLACES = 1 << 25 };
 
 static const char *dtype_name(int i) { return dsc_dtype_name((dsc_dtype)i); }
 static const char *schedule_name(int i) { return dsc_schedule_name((dsc_pipeline_schedule)i); }
@@ -18,18 +18,18 @@ static void check_room(dsc_scanner *s, size_t count, int most, const char *what)
     if (count > (size_t)most) dsc_scan_reject(s, dsc_scan_loc(s), "the limit is %d %s", most, what);
 }
 
-static int scan_chunk(dsc_scanner *s) { return dsc_scan_choice(s, "chunk", chunk_name, DSC_MOST_CHUNKS); }
+static int scan_chunk(dsc_scanner *s) { return dsc_scan_choice(s, "chunk", chunk_name, DSC_MAX_CHUNKS); }
 
 static dsc_group scan_group(dsc_scanner *s) { return dsc_scan_accept(s, "over") ? dsc_scan_group(s) : DSC_GROUP_SELF; }
 
 dsc_layout dsc_scan_layout(dsc_scanner *s) {
     const dsc_loc loc = dsc_scan_loc(s);
-    dsc_layout layout = {.pp = scan_field(s, "pp", 1, DSC_MOST_PIPELINE_RANKS)};
-    layout.dp = scan_field(s, "dp", 1, DSC_MOST_RANKS);
-    layout.cp = dsc_scan_accept(s, "cp") ? dsc_scan_integer(s, 1, DSC_MOST_RANKS) : 1;
-    layout.tp = dsc_scan_accept(s, "tp") ? dsc_scan_integer(s, 1, DSC_MOST_RANKS) : 1;
-    layout.ep = scan_field(s, "ep", 1, DSC_MOST_RANKS);
-    layout.node = scan_field(s, "node", 1, DSC_MOST_RANKS);
+    dsc_layout layout = {.pp = scan_field(s, "pp", 1, DSC_MAX_PIPELINE_RANKS)};
+    layout.dp = scan_field(s, "dp", 1, DSC_MAX_WORLD_SIZE);
+    layout.cp = dsc_scan_accept(s, "cp") ? dsc_scan_integer(s, 1, DSC_MAX_WORLD_SIZE) : 1;
+    layout.tp = dsc_scan_accept(s, "tp") ? dsc_scan_integer(s, 1, DSC_MAX_WORLD_SIZE) : 1;
+    layout.ep = scan_field(s, "ep", 1, DSC_MAX_WORLD_SIZE);
+    layout.node = scan_field(s, "node", 1, DSC_MAX_WORLD_SIZE);
     dsc_scan_expect(s, "schedule");
     layout.schedule = (dsc_pipeline_schedule)dsc_scan_choice(s, "schedule", schedule_name, DSC_SCHEDULE_COUNT);
     layout.micro_batches = scan_field(s, "micro_batches", 1, INT32_MAX);
@@ -41,21 +41,21 @@ static uint32_t scan_buffer_name(dsc_scanner *s, const dsc_program *program) {
     return (uint32_t)scan_field(s, "@", 0, (int64_t)program->buffers.count - 1);
 }
 
-static bool scan_frame(dsc_scanner *s, dsc_program *program) {
-    dsc_scan_integer(s, (int64_t)program->frames.count + 1, (int64_t)program->frames.count + 1);
-    if (program->order.count || program->census_order.count || program->ramp.count)
+static bool scan_slot(dsc_scanner *s, dsc_program *program) {
+    dsc_scan_integer(s, (int64_t)program->slots.count + 1, (int64_t)program->slots.count + 1);
+    if (program->order.count || program->counting_order.count || program->ramp.count)
         dsc_scan_reject(s, dsc_scan_loc(s), "frames come before the orders");
-    check_room(s, program->frames.count + 1, DSC_MOST_FRAMES, "frames");
+    check_room(s, program->slots.count + 1, DSC_MAX_ACTIVATION_SLOTS, "frames");
     dsc_scan_expect(s, "of");
-    dsc_frame frame = {.chunk = scan_chunk(s)};
-    frame.bytes = scan_field(s, "bytes", 0, INT64_MAX);
-    return DSC_PUSH(s->arena, program->frames, frame);
+    dsc_activation_slot slot = {.chunk = scan_chunk(s)};
+    slot.bytes = scan_field(s, "bytes", 0, INT64_MAX);
+    return DSC_PUSH(s->arena, program->slots, slot);
 }
 
 static bool scan_buffer(dsc_scanner *s, dsc_program *program) {
     scan_field(s, "@", (int64_t)program->buffers.count, (int64_t)program->buffers.count);
     dsc_buffer buffer = {.bytes = scan_field(s, "bytes", 1, INT64_MAX), .offset = DSC_UNPLACED};
-    if (dsc_scan_accept(s, "in")) buffer.frame = (uint32_t)scan_field(s, "frame", 1, (int64_t)program->frames.count);
+    if (dsc_scan_accept(s, "in")) buffer.slot = (uint32_t)scan_field(s, "frame", 1, (int64_t)program->slots.count);
     if (dsc_scan_accept(s, "at")) buffer.offset = dsc_scan_integer(s, 0, INT64_MAX);
     return DSC_PUSH(s->arena, program->buffers, buffer);
 }
@@ -98,11 +98,11 @@ static bool scan_instruction(dsc_scanner *s, const dsc_program *program, dsc_fun
         if (!DSC_PUSH(s->arena, instruction.operands, operand)) return false;
     } while (dsc_scan_accept(s, ","));
     if (dsc_scan_accept(s, "count")) instruction.count = dsc_scan_integer(s, 0, DSC_MAX_ELEMENTS * 32);
-    if (dsc_scan_accept(s, "usually")) instruction.usual_rows = dsc_scan_integer(s, 0, DSC_MAX_ELEMENTS);
+    if (dsc_scan_accept(s, "usually")) instruction.expected_rows = dsc_scan_integer(s, 0, DSC_MAX_ELEMENTS);
     if (dsc_scan_accept(s, "of"))
         instruction.dtype = (dsc_dtype)dsc_scan_choice(s, "element type", dtype_name, DSC_DTYPE_COUNT);
     instruction.group = scan_group(s);
-    if (dsc_scan_accept(s, "peer")) instruction.peer = dsc_scan_integer(s, 0, DSC_MOST_PIPELINE_RANKS);
+    if (dsc_scan_accept(s, "peer")) instruction.peer = dsc_scan_integer(s, 0, DSC_MAX_PIPELINE_RANKS);
     if (dsc_scan_accept(s, "for")) instruction.scope = dsc_scan_string(s);
     if (dsc_scan_accept(s, "value")) instruction.value = (uint32_t)dsc_scan_integer(s, 0, UINT32_MAX);
     if (dsc_scan_accept(s, "micro_batch")) instruction.micro_batch = (int)dsc_scan_integer(s, 0, 1);
@@ -110,7 +110,7 @@ static bool scan_instruction(dsc_scanner *s, const dsc_program *program, dsc_fun
 }
 
 static bool scan_routine(dsc_scanner *s, dsc_program *program, dsc_function **function) {
-    check_room(s, program->routines.count + 1, DSC_MOST_ROUTINES, "routines");
+    check_room(s, program->routines.count + 1, DSC_MAX_ROUTINES, "routines");
     dsc_routine routine = {.name = dsc_scan_string(s), .fed_chunk = -1};
     if (dsc_scan_accept(s, "feeds")) routine.fed_chunk = scan_chunk(s);
     if (!DSC_PUSH(s->arena, program->routines, routine)) return false;
@@ -126,30 +126,30 @@ static bool scan_invocation(dsc_scanner *s, const dsc_program *program, dsc_orde
         return true;
     }
     dsc_invocation invocation = {.routine = (uint32_t)(routine - program->routines.items)};
-    for (int chunk = 0; chunk < DSC_MOST_CHUNKS; chunk++)
+    for (int chunk = 0; chunk < DSC_MAX_CHUNKS; chunk++)
         invocation.micro_batch[chunk] = dsc_scan_accept(s, chunk_name(chunk)) ? dsc_scan_integer(s, 0, INT32_MAX) : -1;
     if (!program->arena_bytes) return DSC_PUSH(s->arena, *order, invocation);
-    check_room(s, s->frame_places += program->frames.count, MOST_FRAME_PLACES, "invocations times frames");
-    if (!(invocation.frames = DSC_NEW(s->arena, int64_t, program->frames.count))) return false;
-    for (size_t f = 0; f < program->frames.count; f++) invocation.frames[f] = DSC_UNPLACED;
+    check_room(s, s->slot_places += program->slots.count, MAX_SLOT_PLACES, "invocations times frames");
+    if (!(invocation.slots = DSC_NEW(s->arena, int64_t, program->slots.count))) return false;
+    for (size_t f = 0; f < program->slots.count; f++) invocation.slots[f] = DSC_UNPLACED;
     while (dsc_scan_accept(s, "frame")) {
-        const int64_t frame = dsc_scan_integer(s, 1, (int64_t)program->frames.count);
+        const int64_t slot = dsc_scan_integer(s, 1, (int64_t)program->slots.count);
         const int64_t offset = scan_field(s, "at", 0, INT64_MAX);
-        if (s->status == DSC_OK) invocation.frames[frame - 1] = offset;
+        if (s->status == DSC_OK) invocation.slots[slot - 1] = offset;
     }
     return DSC_PUSH(s->arena, *order, invocation);
 }
 
 /* Orders that follow a `ramp` line are that line's. */
-static dsc_order *latest_order(dsc_program *program, bool is_census) {
+static dsc_order *latest_order(dsc_program *program, bool is_counting_pass) {
     dsc_step_orders *ramp = program->ramp.count ? &program->ramp.items[program->ramp.count - 1] : NULL;
-    if (is_census) return ramp ? &ramp->census_order : &program->census_order;
+    if (is_counting_pass) return ramp ? &ramp->counting_order : &program->counting_order;
     return ramp ? &ramp->order : &program->order;
 }
 
 static bool scan_ramp(dsc_scanner *s, dsc_program *program) {
     check_room(s, program->ramp.count + 1, DSC_LONGEST_RAMP, "ramp orders");
-    const dsc_step_orders orders = {.micro_batches = scan_field(s, "micro_batches", 1, DSC_MOST_MICRO_BATCHES)};
+    const dsc_step_orders orders = {.micro_batches = scan_field(s, "micro_batches", 1, DSC_MAX_MICRO_BATCHES)};
     return DSC_PUSH(s->arena, program->ramp, orders);
 }
 
@@ -157,18 +157,18 @@ bool dsc_scan_program(dsc_scanner *s, dsc_program *program) {
     *program = (dsc_program){.kernel_count = (uint32_t)scan_field(s, "kernels", 0, INT32_MAX)};
     program->arena_bytes = scan_field(s, "arena", 0, INT64_MAX);
     if (dsc_scan_accept(s, "rank")) {
-        program->rank = dsc_scan_integer(s, 0, DSC_MOST_PIPELINE_RANKS);
+        program->rank = dsc_scan_integer(s, 0, DSC_MAX_PIPELINE_RANKS);
         dsc_scan_expect(s, "of");
         dsc_scan_expect(s, "layout");
         program->layout = dsc_scan_layout(s);
     }
     dsc_function *function = &program->functions[DSC_PHASE_FORWARD];
-    bool is_census = false;
+    bool is_counting_pass = false;
     for (dsc_scan_line_end(s); dsc_scan_statement(s); dsc_scan_line_end(s)) {
         bool kept = true;
         if (dsc_scan_accept(s, "program")) return true;
         if (dsc_scan_accept(s, "frame"))
-            kept = scan_frame(s, program);
+            kept = scan_slot(s, program);
         else if (dsc_scan_accept(s, "buffer"))
             kept = scan_buffer(s, program);
         else if (dsc_scan_accept(s, "tensor"))
@@ -180,11 +180,11 @@ bool dsc_scan_program(dsc_scanner *s, dsc_program *program) {
         else if (dsc_scan_accept(s, "ramp"))
             kept = scan_ramp(s, program);
         else if (dsc_scan_accept(s, "census_order"))
-            is_census = true;
+            is_counting_pass = true;
         else if (dsc_scan_accept(s, "order"))
-            is_census = false;
+            is_counting_pass = false;
         else if (dsc_scan_accept(s, "run"))
-            kept = scan_invocation(s, program, latest_order(program, is_census));
+            kept = scan_invocation(s, program, latest_order(program, is_counting_pass));
         else
             kept = scan_instruction(s, program, function);
         if (!kept) dsc_scan_no_memory(s);

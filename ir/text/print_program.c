@@ -14,7 +14,7 @@ void dsc_layout_print(const dsc_layout *layout, dsc_text *out) {
 
 static void print_buffer(const dsc_buffer *buffer, size_t number, dsc_text *out) {
     dsc_text_printf(out, "buffer @%zu bytes %" PRId64, number, buffer->bytes);
-    if (buffer->frame) dsc_text_printf(out, " in frame %u", buffer->frame);
+    if (buffer->slot) dsc_text_printf(out, " in frame %u", buffer->slot);
     if (buffer->offset != DSC_UNPLACED) dsc_text_printf(out, " at %" PRId64, buffer->offset);
     dsc_text_add(out, "\n");
 }
@@ -53,7 +53,7 @@ static void print_instruction(const dsc_instruction *instruction, dsc_text *out)
         if (operand->offset) dsc_text_printf(out, " + %" PRId64, operand->offset);
     }
     if (instruction->count) dsc_text_printf(out, " count %" PRId64, instruction->count);
-    if (instruction->usual_rows) dsc_text_printf(out, " usually %" PRId64, instruction->usual_rows);
+    if (instruction->expected_rows) dsc_text_printf(out, " usually %" PRId64, instruction->expected_rows);
     if (instruction->dtype) dsc_text_printf(out, " of %s", dsc_dtype_name(instruction->dtype));
     if (instruction->group) dsc_text_printf(out, " over %s", dsc_group_str(instruction->group).text);
     if (instruction->kind == DSC_SEND || instruction->kind == DSC_RECEIVE)
@@ -87,12 +87,12 @@ static void print_order(const dsc_program *program, const char *keyword, const d
         const dsc_invocation *invocation = &order->items[i];
         dsc_text_add(out, "  run ");
         dsc_text_quoted(out, program->routines.items[invocation->routine].name);
-        for (int chunk = 0; chunk < DSC_MOST_CHUNKS; chunk++)
+        for (int chunk = 0; chunk < DSC_MAX_CHUNKS; chunk++)
             if (invocation->micro_batch[chunk] >= 0)
                 dsc_text_printf(out, " %c %" PRId64, 'a' + chunk, invocation->micro_batch[chunk]);
-        for (size_t f = 0; invocation->frames && f < program->frames.count; f++)
-            if (invocation->frames[f] != DSC_UNPLACED)
-                dsc_text_printf(out, " frame %zu at %" PRId64, f + 1, invocation->frames[f]);
+        for (size_t f = 0; invocation->slots && f < program->slots.count; f++)
+            if (invocation->slots[f] != DSC_UNPLACED)
+                dsc_text_printf(out, " frame %zu at %" PRId64, f + 1, invocation->slots[f]);
         dsc_text_add(out, "\n");
     }
 }
@@ -105,16 +105,16 @@ void dsc_program_print(const dsc_program *program, dsc_text *out) {
     } else {
         dsc_text_add(out, "\n");
     }
-    for (size_t i = 0; i < program->frames.count; i++)
-        dsc_text_printf(out, "frame %zu of %c bytes %" PRId64 "\n", i + 1, 'a' + program->frames.items[i].chunk,
-                        program->frames.items[i].bytes);
+    for (size_t i = 0; i < program->slots.count; i++)
+        dsc_text_printf(out, "frame %zu of %c bytes %" PRId64 "\n", i + 1, 'a' + program->slots.items[i].chunk,
+                        program->slots.items[i].bytes);
     for (size_t i = 0; i < program->buffers.count; i++) print_buffer(&program->buffers.items[i], i, out);
     for (size_t i = 0; i < program->tensors.count; i++) print_tensor(&program->tensors.items[i], out);
     for (size_t i = 0; i < dsc_program_function_count(program); i++) print_function(program, i, out);
     for (size_t i = 0; i <= program->ramp.count; i++) {
         const dsc_step_orders orders = dsc_program_orders(program, i);
         if (i) dsc_text_printf(out, "ramp micro_batches %" PRId64 "\n", orders.micro_batches);
-        print_order(program, "census_order", &orders.census_order, out);
+        print_order(program, "census_order", &orders.counting_order, out);
         print_order(program, "order", &orders.order, out);
     }
 }

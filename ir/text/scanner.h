@@ -11,8 +11,8 @@ typedef struct {
     const char *at, *end, *line_start;
     const char *file;
     uint32_t line;
-    size_t frame_places; /* so far: each invocation has one for each frame of its program */
-    dsc_table nodes;     /* by label */
+    size_t slot_places; /* so far: each invocation has one for each activation slot of its program */
+    dsc_table nodes;    /* by label */
     dsc_status status;
     dsc_error *err;
 } dsc_scanner;

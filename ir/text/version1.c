@@ -98,10 +98,10 @@ static dsc_purpose purpose_of(const char *name, dsc_role role) {
                                               DSC_PURPOSE_TOKEN_WEIGHTS,
                                               DSC_PURPOSE_OLD_LOG_PROBS,
                                               DSC_PURPOSE_REFERENCE_LOG_PROBS,
-                                              DSC_PURPOSE_PLACES,
+                                              DSC_PURPOSE_CACHE_SLOTS,
                                               DSC_PURPOSE_POSITIONS,
                                               DSC_PURPOSE_NEXT_IDS,
-                                              DSC_PURPOSE_TURNS,
+                                              DSC_PURPOSE_REPLICA_INDEX,
                                               DSC_PURPOSE_LOGITS,
                                               DSC_PURPOSE_LOG_PROBS,
                                               DSC_PURPOSE_LOSS,
@@ -138,7 +138,7 @@ static meaning meaning_of(const char *name, dsc_role role, const dsc_type *type)
 static void derive_named(dsc_builder *b, const dsc_layout *layout, dsc_node *node) {
     const meaning m = meaning_of(dsc_node_text(node, DSC_ATTR_NAME), dsc_node_role(node), &node->type);
     if (m.by_expert) dsc_set_attr(b, node, (dsc_attr){DSC_ATTR_BY_EXPERT, .integer = 1});
-    if (m.by_expert && layout->ep > 1 && dsc_node_shape(node, DSC_ATTR_WHOLE))
+    if (m.by_expert && layout->ep > 1 && dsc_node_shape(node, DSC_ATTR_GLOBAL_SHAPE))
         node->type.sharding.dims[0].by[0] = DSC_GROUP_EP;
     if (dsc_node_integer(node, DSC_ATTR_SHARDED)) {
         node->type.sharding.flat = (uint8_t)dsc_node_group(node);
@@ -179,7 +179,8 @@ static void derive_tensor(const dsc_layout *layout, dsc_tensor *tensor) {
 static void derive_transfers(const dsc_function *function, numbering *scopes) {
     for (size_t i = 0; i < function->count; i++) {
         dsc_instruction *instruction = &function->items[i];
-        if (!instruction->scope || (!dsc_is_transfer(instruction->kind) && instruction->kind != DSC_ARRIVALS)) continue;
+        if (!instruction->scope || (!dsc_is_transfer(instruction->kind) && instruction->kind != DSC_RECEIVE_COUNTS))
+            continue;
         instruction->value = number_of(scopes, instruction->scope);
         instruction->micro_batch = micro_batch_of(instruction->scope);
     }

@@ -1,4 +1,4 @@
-/* fuse: groups nodes into kernels, by the rules of anchors.c and groups.c. It knows no pattern.
+/* fuse: groups nodes into kernels, by the rules of roots.c and groups.c. It knows no pattern.
  * Needs:      no gradient request.
  * Guarantees: every node has a kernel, but for named buffers, transfers and windows of memory. Each rounding and the
  * order of each sum stay, so on the CPU no bit of any result changes. */
@@ -16,7 +16,7 @@ static int by_id(const void *a, const void *b) {
 static int by_position(const void *a, const void *b) {
     const dsc_fusion_group *x = *(dsc_fusion_group *const *)a, *y = *(dsc_fusion_group *const *)b;
     if (x->position != y->position) return x->position < y->position ? -1 : 1;
-    return by_id(x->anchors.items, y->anchors.items);
+    return by_id(x->roots.items, y->roots.items);
 }
 
 static dsc_node *copy_onto(dsc_rewrite *r, const dsc_node *old, const dsc_inputs *inputs, const dsc_site *place,
@@ -37,14 +37,14 @@ static dsc_node *copy(dsc_rewrite *r, const dsc_node *old, const dsc_site *place
 
 static bool is_in_memory(const dsc_fusion *f, const dsc_node *node) {
     int64_t offset;
-    for (; f->of[node->id].placement != DSC_ANCHORED; node = node->inputs[0])
+    for (; f->of[node->id].role != DSC_FUSION_ROOT; node = node->inputs[0])
         if (!dsc_node_is_window(node, &offset)) return false;
     return true;
 }
 
 static void copy_windows(const dsc_fusion *f, dsc_rewrite *r, const dsc_node *user, const dsc_site *place) {
     for (size_t k = 0; k < user->input_count; k++) {
-        if (f->of[user->inputs[k]->id].placement == DSC_ANCHORED || !is_in_memory(f, user->inputs[k])) continue;
+        if (f->of[user->inputs[k]->id].role == DSC_FUSION_ROOT || !is_in_memory(f, user->inputs[k])) continue;
         const dsc_site *own = user->op == DSC_OP_RECEIVE ? &user->inputs[k]->site : place;
         copy_windows(f, r, user->inputs[k], own);
         copy(r, user->inputs[k], own, 0);
@@ -59,18 +59,18 @@ typedef struct {
     uint32_t kernel;
 } writer;
 
-/* The nodes that the group's anchors need, apart from those that only give a template its operands. */
+/* The nodes that the group's roots need, apart from those that only give a template its operands. */
 static bool collect(writer *w, const dsc_fusion_group *group) {
     const dsc_fusion *f = w->f;
     dsc_node_list *members = &w->members;
     members->count = 0;
-    for (size_t i = 0; i < group->anchors.count; i++)
-        if (!DSC_PUSH(f->scratch, *members, group->anchors.items[i])) return false;
+    for (size_t i = 0; i < group->roots.count; i++)
+        if (!DSC_PUSH(f->scratch, *members, group->roots.items[i])) return false;
     for (size_t i = 0; i < members->count; i++) {
         const dsc_node *node = members->items[i];
         for (size_t k = 0; k < node->input_count && !dsc_node_is(node, DSC_TEMPLATED); k++) {
             dsc_node *input = node->inputs[k];
-            if (f->of[input->id].placement == DSC_ANCHORED || w->needed_by[input->id] == group) continue;
+            if (f->of[input->id].role == DSC_FUSION_ROOT || w->needed_by[input->id] == group) continue;
             w->needed_by[input->id] = group;
             if (!DSC_PUSH(f->scratch, *members, input)) return false;
         }
@@ -82,7 +82,7 @@ static bool collect(writer *w, const dsc_fusion_group *group) {
 /* Copies a view into the kernel that is being written, unless it is there already. */
 static dsc_node *copy_view(writer *w, const dsc_node *view, const dsc_site *place) {
     dsc_node *last = w->r.map[view->id];
-    if (w->f->of[view->id].placement == DSC_ANCHORED || (last && last->kernel == w->kernel)) return last;
+    if (w->f->of[view->id].role == DSC_FUSION_ROOT || (last && last->kernel == w->kernel)) return last;
     for (size_t k = 0; k < view->input_count; k++) copy_view(w, view->inputs[k], place);
     return copy(&w->r, view, place, w->kernel);
 }
@@ -97,7 +97,7 @@ static void write_template(writer *w, const dsc_node *templated, const dsc_site 
 }
 
 static bool write_group(writer *w, const dsc_fusion_group *group) {
-    const dsc_node *first = group->anchors.items[0], *templated = w->f->of[first->id].templated;
+    const dsc_node *first = group->roots.items[0], *templated = w->f->of[first->id].templated;
     if (!collect(w, group)) return false;
     if (templated) write_template(w, templated, &first->site);
     for (size_t k = 0; k < w->members.count; k++)
@@ -111,7 +111,7 @@ static dsc_status write_kernels(const dsc_fusion *f, dsc_graph *graph, dsc_fusio
     if (!w.needed_by) return dsc_no_memory(err);
     DSC_TRY(dsc_rewrite_start(&w.r, graph, f->scratch, err));
     for (size_t i = 0; i < count; i++) {
-        const dsc_node *first = groups[i]->anchors.items[0];
+        const dsc_node *first = groups[i]->roots.items[0];
         if (dsc_node_is(first, DSC_NAMED | DSC_TRANSFER)) {
             copy_windows(f, &w.r, first, &first->site);
             copy(&w.r, first, &first->site, 0);
@@ -141,10 +141,10 @@ dsc_status dsc_pass_fuse(dsc_module *module, const dsc_pass_options *options, ds
                     options->recompute != DSC_RECOMPUTE_NONE,
                     options->explains};
     dsc_fusion_group **groups = DSC_NEW(scratch, dsc_fusion_group *, nodes.count);
-    if (!f.users || !f.of || !groups || !dsc_choose_anchors(&f) || !dsc_group_anchors(&f)) return dsc_no_memory(err);
+    if (!f.users || !f.of || !groups || !dsc_choose_roots(&f) || !dsc_group_roots(&f)) return dsc_no_memory(err);
     size_t count = 0;
     for (size_t i = 0; i < nodes.count; i++)
-        if (f.of[i].group && f.of[i].group->anchors.items[0] == nodes.items[i]) groups[count++] = f.of[i].group;
+        if (f.of[i].group && f.of[i].group->roots.items[0] == nodes.items[i]) groups[count++] = f.of[i].group;
     qsort(groups, count, sizeof *groups, by_position);
     return write_kernels(&f, graph, groups, count, err);
 }

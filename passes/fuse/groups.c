@@ -1,4 +1,4 @@
-/* Which anchors share a kernel: a producer with its reader, and readers of one large value with each other. */
+/* Which fusion roots share a kernel: a producer with its reader, and readers of one large value with each other. */
 #include "ir/ops/shapes.h"
 #include "ir/region.h"
 #include "ir/support/numbers.h"
@@ -7,9 +7,9 @@
 #include <math.h>
 
 enum {
-    MOST_ANCHORS = 32,
-    MOST_LEAVES = 128,
-    MOST_STAGED = 4096, /* elements of a row that reductions hold in shared memory */
+    MAX_ROOTS = 32,
+    MAX_LEAVES = 128,
+    MAX_STAGED = 4096, /* elements of a row that reductions hold in shared memory */
     /* A kernel with reductions runs a row at a time, so it needs many rows or short ones. */
     MANY_ROWS = 64,
     SHORT_ROW = 16384,
@@ -24,7 +24,7 @@ enum {
 static const char too_large[] = "one kernel would be too large";
 
 typedef struct {
-    uint32_t anchor; /* whose walk came by last, plus 1 */
+    uint32_t root; /* whose walk came by last, plus 1 */
     size_t leaf;
     bool by_row, by_element;
 } visit;
@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     dsc_fusion *f;
     visit *visits;          /* by id */
-    dsc_node_list *readers; /* by id: the anchors so far that have it as a leaf */
+    dsc_node_list *readers; /* by id: the roots so far that have it as a leaf */
     bool adds_sums;         /* as in a pairing */
 } grouper;
 
@@ -40,28 +40,28 @@ static int64_t work_of(const dsc_node *node) {
     return dsc_type_elements(dsc_node_is(node, DSC_REDUCING) ? &node->inputs[0]->type : &node->type);
 }
 
-/* The matrix whose rows an anchor sums in groups, if a kernel that goes by those rows could do that on its way. */
-static const dsc_node *summed_rows(const dsc_fusion *f, const dsc_node *anchor) {
-    const dsc_node *rows = dsc_summed_rows(anchor);
-    const bool is_large = rows && anchor->type.dims[0] >= MANY_GROUPS && rows->type.dims[1] <= SHORT_ROW &&
-                          dsc_type_elements(&anchor->type) >= MANY_COLUMN_SUMS;
-    return is_large && f->of[anchor->inputs[0]->id].placement == DSC_INLINED ? rows : NULL;
+/* The matrix whose rows a root sums in groups, if a kernel that goes by those rows could do that on its way. */
+static const dsc_node *summed_rows(const dsc_fusion *f, const dsc_node *root) {
+    const dsc_node *rows = dsc_summed_rows(root);
+    const bool is_large = rows && root->type.dims[0] >= MANY_GROUPS && rows->type.dims[1] <= SHORT_ROW &&
+                          dsc_type_elements(&root->type) >= MANY_COLUMN_SUMS;
+    return is_large && f->of[root->inputs[0]->id].role == DSC_INLINED ? rows : NULL;
 }
 
 /* A kernel that quantizes can sum the rows of its tiles, though only later kernels can read the sums. */
-static bool sums_whole_rows(const dsc_node *anchor) {
-    return anchor->op == DSC_OP_SUM && anchor->type.rank == 2 && anchor->type.dtype == DSC_F32 &&
-           dsc_node_integer(anchor, DSC_ATTR_AXIS) == 1 && anchor->inputs[0]->type.dims[1] >= DSC_BLOCK;
+static bool sums_whole_rows(const dsc_node *root) {
+    return root->op == DSC_OP_SUM && root->type.rank == 2 && root->type.dtype == DSC_F32 &&
+           dsc_node_integer(root, DSC_ATTR_AXIS) == 1 && root->inputs[0]->type.dims[1] >= DSC_BLOCK;
 }
 
-/* Collects an anchor's leaves. A node is walked again only when a new path weakens what holds for it. */
-static bool walk(grouper *g, const dsc_node *anchor, dsc_node *node, bool by_row, bool by_element) {
+/* Collects a root's leaves. A node is walked again only when a new path weakens what holds for it. */
+static bool walk(grouper *g, const dsc_node *root, dsc_node *node, bool by_row, bool by_element) {
     dsc_fusion *f = g->f;
-    dsc_fusion_node *own = &f->of[anchor->id];
-    const bool is_leaf = node != anchor && f->of[node->id].placement == DSC_ANCHORED;
+    dsc_fusion_node *own = &f->of[root->id];
+    const bool is_leaf = node != root && f->of[node->id].role == DSC_FUSION_ROOT;
     visit *v = &g->visits[node->id];
-    if (v->anchor != anchor->id + 1) {
-        *v = (visit){anchor->id + 1, own->leaves.count, true, true};
+    if (v->root != root->id + 1) {
+        *v = (visit){root->id + 1, own->leaves.count, true, true};
         if (is_leaf && !DSC_PUSH(f->scratch, own->leaves, (dsc_leaf){.node = node})) return false;
     } else if (by_row >= v->by_row && by_element >= v->by_element) {
         return true;
@@ -72,9 +72,9 @@ static bool walk(grouper *g, const dsc_node *anchor, dsc_node *node, bool by_row
     if (!is_leaf) own->visits = dsc_max(own->visits, work_of(node));
     const dsc_op_rules *rules = dsc_node_rules(node);
     const bool maps_elements = dsc_node_is(node, DSC_POINTWISE | DSC_EFFECT) || node->op == DSC_OP_QUANTIZE;
-    const bool groups_rows = summed_rows(f, anchor) && node == anchor->inputs[0];
+    const bool groups_rows = summed_rows(f, root) && node == root->inputs[0];
     for (size_t k = 0; k < node->input_count && !is_leaf; k++)
-        if (!walk(g, anchor, node->inputs[k],
+        if (!walk(g, root, node->inputs[k],
                   by_row && (groups_rows || (rules->keeps_rows && rules->keeps_rows(node, k))),
                   by_element && maps_elements && dsc_same_shape(&node->type, &node->inputs[k]->type)))
             return false;
@@ -86,23 +86,22 @@ static bool order(dsc_fusion *f, dsc_node *first, dsc_node *second) {
            DSC_PUSH(f->scratch, f->of[second->id].before, first);
 }
 
-static bool describe(grouper *g, dsc_node *anchor) {
+static bool describe(grouper *g, dsc_node *root) {
     dsc_fusion *f = g->f;
-    dsc_fusion_node *own = &f->of[anchor->id];
+    dsc_fusion_node *own = &f->of[root->id];
     /* A template's further results join its group. */
-    const dsc_node *opener = anchor->op == DSC_OP_RESULT ? anchor->inputs[0] : own->templated;
+    const dsc_node *opener = root->op == DSC_OP_RESULT ? root->inputs[0] : own->templated;
     dsc_fusion_group *joined = opener ? f->of[opener->id].group : NULL;
     own->group = joined ? joined : DSC_NEW(f->scratch, dsc_fusion_group, 1);
-    if (!own->group || !DSC_PUSH(f->scratch, own->group->anchors, anchor) || !walk(g, anchor, anchor, true, true))
-        return false;
-    if (!joined) own->group->position = anchor->id;
+    if (!own->group || !DSC_PUSH(f->scratch, own->group->roots, root) || !walk(g, root, root, true, true)) return false;
+    if (!joined) own->group->position = root->id;
     /* An update waits for all that read what it overwrites. */
-    const dsc_node_list *earlier = dsc_node_is(anchor, DSC_IN_PLACE) ? &g->readers[anchor->inputs[0]->id] : NULL;
+    const dsc_node_list *earlier = dsc_node_is(root, DSC_IN_PLACE) ? &g->readers[root->inputs[0]->id] : NULL;
     for (size_t i = 0; earlier && i < earlier->count; i++)
-        if (!order(f, earlier->items[i], anchor)) return false;
+        if (!order(f, earlier->items[i], root)) return false;
     for (size_t i = 0; i < own->leaves.count; i++) {
         dsc_node *leaf = f->graph->nodes.items[own->leaves.items[i].node->id];
-        if (!order(f, leaf, anchor) || !DSC_PUSH(f->scratch, g->readers[leaf->id], anchor)) return false;
+        if (!order(f, leaf, root) || !DSC_PUSH(f->scratch, g->readers[leaf->id], root)) return false;
     }
     return true;
 }
@@ -114,15 +113,15 @@ typedef struct {
     bool adds_sums; /* rows may be summed in a kernel that quantizes, and groups of rows in one that goes by row */
 } pairing;
 
-static size_t size_of(const pairing *p) { return p->sides[0]->anchors.count + p->sides[1]->anchors.count; }
+static size_t size_of(const pairing *p) { return p->sides[0]->roots.count + p->sides[1]->roots.count; }
 
 static const dsc_node *member(const pairing *p, size_t i) {
-    const dsc_node_list *first = &p->sides[0]->anchors;
-    return i < first->count ? first->items[i] : p->sides[1]->anchors.items[i - first->count];
+    const dsc_node_list *first = &p->sides[0]->roots;
+    return i < first->count ? first->items[i] : p->sides[1]->roots.items[i - first->count];
 }
 
-static bool holds(const pairing *p, const dsc_node *anchor) {
-    const dsc_fusion_group *group = p->f->of[anchor->id].group;
+static bool holds(const pairing *p, const dsc_node *root) {
+    const dsc_fusion_group *group = p->f->of[root->id].group;
     return group == p->sides[0] || group == p->sides[1];
 }
 
@@ -141,10 +140,10 @@ static bool awaits_update(const pairing *p, const dsc_node *state, const dsc_nod
            last->site.phase == reader->site.phase;
 }
 
-/* The shape that a kernel goes through to compute the anchor. */
-static const dsc_type *shape_of(const pairing *p, const dsc_node *anchor) {
-    const dsc_node *rows = summed_rows(p->f, anchor);
-    return rows ? &rows->type : p->adds_sums && sums_whole_rows(anchor) ? &anchor->inputs[0]->type : &anchor->type;
+/* The shape that a kernel goes through to compute the root. */
+static const dsc_type *shape_of(const pairing *p, const dsc_node *root) {
+    const dsc_node *rows = summed_rows(p->f, root);
+    return rows ? &rows->type : p->adds_sums && sums_whole_rows(root) ? &root->inputs[0]->type : &root->type;
 }
 
 /* One thread adds these terms, while the rest of a block that holds a whole row would wait. */
@@ -153,7 +152,7 @@ static bool is_long_serial_sum(const dsc_node *reduction) {
     return !is_along_lines && work_of(reduction) > MAX_SERIAL_TERMS * dsc_type_elements(&reduction->type);
 }
 
-/* A kernel either computes all its anchors at one index, element by element, or works through them a row at a time.
+/* A kernel either computes all its roots at one index, element by element, or works through them a row at a time.
  * Blocks of scales and updates of what the kernel reads allow only the first. Gives NULL if the groups fit one. */
 static const char *misfit(const pairing *p) {
     const dsc_node *first = member(p, 0);
@@ -161,43 +160,43 @@ static const char *misfit(const pairing *p) {
     bool by_element = true, by_row = true, quantizes = false, reduces = false;
     int64_t leaves = 0, staged = 0, groups = 0;
     for (size_t i = 0; i < size_of(p); i++) {
-        const dsc_node *anchor = member(p, i);
-        const dsc_fusion_node *own = &p->f->of[anchor->id];
-        if (anchor->site.phase != first->site.phase || anchor->site.stage != first->site.stage)
+        const dsc_node *root = member(p, i);
+        const dsc_fusion_node *own = &p->f->of[root->id];
+        if (root->site.phase != first->site.phase || root->site.stage != first->site.stage)
             return "a later phase or stage reads it";
-        if (dsc_node_is(anchor, DSC_NAMED | DSC_TRANSFER)) return "a transfer reads it";
-        if (own->templated || anchor->op == DSC_OP_RESULT)
-            return i < p->sides[0]->anchors.count ? "a template's epilogue takes only pointwise ops with one result"
-                                                  : "a template reads its operands from memory";
-        quantizes |= anchor->op == DSC_OP_QUANTIZE;
-        reduces |= dsc_node_is(anchor, DSC_REDUCING);
-        by_element &= dsc_same_shape(shape_of(p, anchor), shape_of(p, first)) &&
-                      (!dsc_node_is(anchor, DSC_REDUCING) || (p->adds_sums && sums_whole_rows(anchor)));
-        by_row &= anchor->op != DSC_OP_QUANTIZE && dsc_row_count(shape_of(p, anchor)) == rows &&
-                  anchor->type.route == first->type.route && (rows >= MANY_ROWS || work_of(anchor) <= SHORT_ROW * rows);
-        if (summed_rows(p->f, anchor)) {
-            by_row &= p->adds_sums && (!groups || groups == anchor->type.dims[0]);
-            groups = anchor->type.dims[0];
-        } else if (dsc_node_is(anchor, DSC_REDUCING)) {
-            staged += (anchor->op == DSC_OP_TOPK ? work_of(anchor) : dsc_type_elements(&anchor->type)) / rows;
-            by_row &= rows < MANY_ROWS || !is_long_serial_sum(anchor);
+        if (dsc_node_is(root, DSC_NAMED | DSC_TRANSFER)) return "a transfer reads it";
+        if (own->templated || root->op == DSC_OP_RESULT)
+            return i < p->sides[0]->roots.count ? "a template's epilogue takes only pointwise ops with one result"
+                                                : "a template reads its operands from memory";
+        quantizes |= root->op == DSC_OP_QUANTIZE;
+        reduces |= dsc_node_is(root, DSC_REDUCING);
+        by_element &= dsc_same_shape(shape_of(p, root), shape_of(p, first)) &&
+                      (!dsc_node_is(root, DSC_REDUCING) || (p->adds_sums && sums_whole_rows(root)));
+        by_row &= root->op != DSC_OP_QUANTIZE && dsc_row_count(shape_of(p, root)) == rows &&
+                  root->type.route == first->type.route && (rows >= MANY_ROWS || work_of(root) <= SHORT_ROW * rows);
+        if (summed_rows(p->f, root)) {
+            by_row &= p->adds_sums && (!groups || groups == root->type.dims[0]);
+            groups = root->type.dims[0];
+        } else if (dsc_node_is(root, DSC_REDUCING)) {
+            staged += (root->op == DSC_OP_TOPK ? work_of(root) : dsc_type_elements(&root->type)) / rows;
+            by_row &= rows < MANY_ROWS || !is_long_serial_sum(root);
         }
         leaves += (int64_t)own->leaves.count;
         for (size_t k = 0; k < own->leaves.count; k++) {
             const dsc_leaf *leaf = &own->leaves.items[k];
-            const bool is_inside = holds(p, leaf->node), is_overwritten = overwrites(p, leaf->node, anchor);
+            const bool is_inside = holds(p, leaf->node), is_overwritten = overwrites(p, leaf->node, root);
             if (is_inside && leaf->node->type.scaling) return "its scales need whole blocks";
             if (is_inside && dsc_node_is(leaf->node, DSC_IN_PLACE)) return "it is updated state";
             if (is_inside && summed_rows(p->f, leaf->node)) return "its sums need whole groups of rows";
             by_element &=
                 !(is_inside || is_overwritten) || (leaf->by_element && !dsc_node_is(leaf->node, DSC_REDUCING));
             by_row &=
-                !is_overwritten && !awaits_update(p, leaf->node, anchor) && (!is_inside || leaf->by_row || rows == 1);
+                !is_overwritten && !awaits_update(p, leaf->node, root) && (!is_inside || leaf->by_row || rows == 1);
         }
     }
     by_element &= quantizes || !reduces;
     if (!by_element && !by_row) return "its reader goes through memory in another order, by rows or by blocks";
-    return leaves <= MOST_LEAVES && (by_element || staged <= MOST_STAGED) ? NULL : too_large;
+    return leaves <= MAX_LEAVES && (by_element || staged <= MAX_STAGED) ? NULL : too_large;
 }
 
 /* A place after all that the two groups need and before all that need them, or NAN. */
@@ -239,7 +238,7 @@ static bool wastes_memory(const pairing *p, double position) {
 
 /* NULL if the groups can merge, at *position. */
 static const char *obstacle(const pairing *p, double *position) {
-    const char *why = size_of(p) > MOST_ANCHORS ? too_large : misfit(p);
+    const char *why = size_of(p) > MAX_ROOTS ? too_large : misfit(p);
     if (why) return why;
     *position = common_position(p);
     if (isnan(*position)) return "another kernel must run before its reader";
@@ -252,52 +251,51 @@ static bool try_merge(const grouper *g, const dsc_node *a, const dsc_node *b) {
     double position = 0;
     if (p.sides[0] == p.sides[1] || obstacle(&p, &position)) return true;
     p.sides[0]->position = position;
-    for (size_t i = 0; i < p.sides[1]->anchors.count; i++) {
-        dsc_node *moved = p.sides[1]->anchors.items[i];
+    for (size_t i = 0; i < p.sides[1]->roots.count; i++) {
+        dsc_node *moved = p.sides[1]->roots.items[i];
         f->of[moved->id].group = p.sides[0];
-        if (!DSC_PUSH(f->scratch, p.sides[0]->anchors, moved)) return false;
+        if (!DSC_PUSH(f->scratch, p.sides[0]->roots, moved)) return false;
     }
     return true;
 }
 
 /* Readers of one inlined value would each compute it, however small its leaves are. */
-static bool merge_with_twins(const grouper *g, const dsc_node *anchor) {
+static bool merge_with_twins(const grouper *g, const dsc_node *root) {
     const dsc_fusion *f = g->f;
-    const dsc_node *shared = anchor->input_count == 1 ? anchor->inputs[0] : NULL;
-    if (!shared || f->of[shared->id].placement == DSC_ANCHORED) return true;
+    const dsc_node *shared = root->input_count == 1 ? root->inputs[0] : NULL;
+    if (!shared || f->of[shared->id].role == DSC_FUSION_ROOT) return true;
     const dsc_node_list *users = &f->users[shared->id];
-    for (size_t i = 0; i < users->count && i < SIBLINGS_TRIED && users->items[i]->id < anchor->id; i++)
-        if (f->of[users->items[i]->id].placement == DSC_ANCHORED && !try_merge(g, users->items[i], anchor))
-            return false;
+    for (size_t i = 0; i < users->count && i < SIBLINGS_TRIED && users->items[i]->id < root->id; i++)
+        if (f->of[users->items[i]->id].role == DSC_FUSION_ROOT && !try_merge(g, users->items[i], root)) return false;
     return true;
 }
 
-static bool merge_with_siblings(grouper *g, const dsc_node *anchor) {
-    const dsc_fusion_node *own = &g->f->of[anchor->id];
-    if (!merge_with_twins(g, anchor)) return false;
+static bool merge_with_siblings(grouper *g, const dsc_node *root) {
+    const dsc_fusion_node *own = &g->f->of[root->id];
+    if (!merge_with_twins(g, root)) return false;
     for (size_t i = 0; i < own->leaves.count; i++) {
         const dsc_node *leaf = own->leaves.items[i].node;
-        if (4 * dsc_type_elements(&leaf->type) < work_of(anchor)) continue; /* too little to save */
+        if (4 * dsc_type_elements(&leaf->type) < work_of(root)) continue; /* too little to save */
         const dsc_node_list *readers = &g->readers[leaf->id];
         for (size_t k = readers->count, tried = 0; k-- > 0 && tried < SIBLINGS_TRIED;) {
-            if (readers->items[k]->id >= anchor->id) continue;
-            if (!try_merge(g, readers->items[k], anchor)) return false;
+            if (readers->items[k]->id >= root->id) continue;
+            if (!try_merge(g, readers->items[k], root)) return false;
             tried++;
         }
     }
     return true;
 }
 
-/* The latest producer goes first, because it may stand between the anchor and the others. */
-static bool merge_with_producers(const grouper *g, const dsc_node *anchor) {
-    const dsc_node_list *before = &g->f->of[anchor->id].before;
-    for (uint32_t below = anchor->id;;) {
+/* The latest producer goes first, because it may stand between the root and the others. */
+static bool merge_with_producers(const grouper *g, const dsc_node *root) {
+    const dsc_node_list *before = &g->f->of[root->id].before;
+    for (uint32_t below = root->id;;) {
         const dsc_node *latest = NULL;
         for (size_t i = 0; i < before->count; i++)
             if (before->items[i]->id < below && (!latest || before->items[i]->id > latest->id))
                 latest = before->items[i];
         if (!latest) return true;
-        if (!try_merge(g, latest, anchor)) return false;
+        if (!try_merge(g, latest, root)) return false;
         below = latest->id;
     }
 }
@@ -309,40 +307,40 @@ static bool merge_lone_sum(const grouper *g, const dsc_node *sum) {
     for (size_t i = 0; i < own->leaves.count; i++) {
         const dsc_node *leaf = own->leaves.items[i].node;
         if (4 * dsc_type_elements(&leaf->type) < work_of(sum)) continue;
-        if (own->group->anchors.count == 1 && !try_merge(g, leaf, sum)) return false;
+        if (own->group->roots.count == 1 && !try_merge(g, leaf, sum)) return false;
         const dsc_node_list *readers = &g->readers[leaf->id];
-        for (size_t k = readers->count; k-- > 0 && own->group->anchors.count == 1;)
+        for (size_t k = readers->count; k-- > 0 && own->group->roots.count == 1;)
             if (!try_merge(g, readers->items[k], sum)) return false;
     }
     return true;
 }
 
-static void note_obstacle(const grouper *g, dsc_node *anchor) {
+static void note_obstacle(const grouper *g, dsc_node *root) {
     const dsc_fusion *f = g->f;
-    const dsc_node_list *readers = &g->readers[anchor->id];
-    if (dsc_node_is(anchor, DSC_TRANSFER)) return; /* its note says what caused it */
-    for (size_t i = 0; i < readers->count && !anchor->note; i++) {
-        const pairing p = {f, g->readers, {f->of[anchor->id].group, f->of[readers->items[i]->id].group}, true};
+    const dsc_node_list *readers = &g->readers[root->id];
+    if (dsc_node_is(root, DSC_TRANSFER)) return; /* its note says what caused it */
+    for (size_t i = 0; i < readers->count && !root->note; i++) {
+        const pairing p = {f, g->readers, {f->of[root->id].group, f->of[readers->items[i]->id].group}, true};
         double position;
         if (p.sides[0] == p.sides[1]) continue;
-        anchor->note = f->no_fuse ? "--no-fuse" : obstacle(&p, &position);
-        if (!anchor->note) anchor->note = "its reader joined other ops first";
+        root->note = f->no_fuse ? "--no-fuse" : obstacle(&p, &position);
+        if (!root->note) root->note = "its reader joined other ops first";
     }
 }
 
-bool dsc_group_anchors(dsc_fusion *f) {
+bool dsc_group_roots(dsc_fusion *f) {
     const dsc_node_list *nodes = &f->graph->nodes;
     grouper g = {f, DSC_NEW(f->scratch, visit, nodes->count), DSC_NEW(f->scratch, dsc_node_list, nodes->count), false};
     bool fits = g.visits && g.readers;
     for (size_t i = 0; fits && i < nodes->count; i++)
-        fits = f->of[i].placement != DSC_ANCHORED || describe(&g, nodes->items[i]);
+        fits = f->of[i].role != DSC_FUSION_ROOT || describe(&g, nodes->items[i]);
     for (size_t i = 0; fits && !f->no_fuse && i < nodes->count; i++)
-        if (f->of[i].placement == DSC_ANCHORED && !f->of[i].templated)
+        if (f->of[i].role == DSC_FUSION_ROOT && !f->of[i].templated)
             fits = merge_with_producers(&g, nodes->items[i]) && merge_with_siblings(&g, nodes->items[i]);
     /* These come last, because nothing that reads such a sum can then join its kernel. */
     g.adds_sums = true;
     for (size_t i = 0; fits && !f->no_fuse && i < nodes->count; i++)
-        if (f->of[i].placement == DSC_ANCHORED && (sums_whole_rows(nodes->items[i]) || summed_rows(f, nodes->items[i])))
+        if (f->of[i].role == DSC_FUSION_ROOT && (sums_whole_rows(nodes->items[i]) || summed_rows(f, nodes->items[i])))
             fits = merge_lone_sum(&g, nodes->items[i]);
     for (size_t i = 0; fits && f->explains && i < nodes->count; i++) note_obstacle(&g, nodes->items[i]);
     return fits;

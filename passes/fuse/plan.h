@@ -1,6 +1,6 @@
-/* How the fuse pass thinks. Some nodes are anchors: each is computed once, in one kernel. Every other node is computed
- * again inside each kernel that needs it. Anchors are then grouped, and an anchor that only its own group reads never
- * reaches memory. */
+/* How the fuse pass thinks. Some nodes are fusion roots: each is computed once, in one kernel. Every other node is
+ * computed again inside each kernel that needs it. Roots are then grouped, and a root that only its own group reads
+ * never reaches memory. */
 #ifndef DSC_PASSES_FUSE_PLAN_H
 #define DSC_PASSES_FUSE_PLAN_H
 
@@ -9,10 +9,10 @@
 typedef enum {
     DSC_INLINED,
     DSC_ALIASED, /* inlined too, and a template reads it as a window of its input's memory */
-    DSC_ANCHORED,
-} dsc_placement;
+    DSC_FUSION_ROOT,
+} dsc_fusion_role;
 
-/* An anchor that another one reads, through inlined nodes. */
+/* A root that another one reads, through inlined nodes. */
 typedef struct {
     const dsc_node *node;
     bool by_row;     /* row r needs only its row r */
@@ -22,17 +22,17 @@ typedef struct {
 typedef struct dsc_fusion_group dsc_fusion_group;
 
 typedef struct {
-    dsc_placement placement;
+    dsc_fusion_role role;
     bool holds_a_piece;        /* of a view that a template reads in place */
-    const dsc_node *templated; /* of an anchor: the template that its kernel opens with, which may be itself */
+    const dsc_node *templated; /* of a root: the template that its kernel opens with, which may be itself */
     DSC_LIST(dsc_leaf) leaves;
     int64_t visits;              /* the most elements of any node that it computes */
-    dsc_node_list before, after; /* anchors whose order with this one must stay */
+    dsc_node_list before, after; /* roots whose order with this one must stay */
     dsc_fusion_group *group;
 } dsc_fusion_node;
 
 struct dsc_fusion_group {
-    dsc_node_list anchors;
+    dsc_node_list roots;
     double position; /* kernels run in this order */
 };
 
@@ -42,12 +42,12 @@ typedef struct {
     const dsc_node_list *users;
     dsc_fusion_node *of; /* by id */
     bool no_fuse, no_inline;
-    bool saves_are_chosen; /* by the recompute pass: what the backward reads of the forward must be stored */
-    bool explains;         /* each anchor that another kernel reads gets a note of why they are apart */
+    bool has_saved_activations; /* by the recompute pass: what the backward reads of the forward must be stored */
+    bool explains;              /* each root that another kernel reads gets a note of why they are apart */
 } dsc_fusion;
 
 /* These give false when memory runs out. */
-bool dsc_choose_anchors(dsc_fusion *f);
-bool dsc_group_anchors(dsc_fusion *f);
+bool dsc_choose_roots(dsc_fusion *f);
+bool dsc_group_roots(dsc_fusion *f);
 
 #endif

@@ -4,12 +4,12 @@
  *             phases and the step repeat. A transfer's buffers live until its wait. One of the manifest overlaps
  * nothing. */
 #include "ir/support/numbers.h"
-#include "passes/memory/frames.h"
+#include "passes/memory/activation_slots.h"
 #include "passes/memory/packing.h"
 #include "passes/passes.h"
 
-/* The frames of all census orders share one region, and those of the other orders another. */
-enum { CENSUS, STEP, REGIONS };
+/* The activation slots of all counting orders share one region, and those of the other orders another. */
+enum { COUNTING_PASS, STEP, REGIONS };
 
 /* Time counts instructions through all phases. An order takes one tick of its phase. */
 typedef struct {
@@ -31,13 +31,13 @@ static void note_uses(liveness *l, const dsc_instruction *instruction, dsc_phase
         int64_t until = l->born[buffer] < DSC_PHASE_PREPARE && phase != l->born[buffer] ? INT64_MAX : now;
         /* The next micro-batch reads it again. */
         if (dsc_phase_repeats(phase) && !dsc_phase_repeats(l->born[buffer]))
-            until = dsc_max(until, l->phase_ends[phase == DSC_PHASE_CENSUS ? phase : DSC_PHASE_WEIGHTS]);
+            until = dsc_max(until, l->phase_ends[phase == DSC_PHASE_COUNTING_PASS ? phase : DSC_PHASE_WEIGHTS]);
         life->last = dsc_max(life->last, until);
     }
 }
 
 static void note_order(liveness *l, const dsc_order *order, dsc_phase phase, dsc_lifetime *region) {
-    bool seen[DSC_MOST_ROUTINES] = {0};
+    bool seen[DSC_MAX_ROUTINES] = {0};
     region->first = region->last = l->phase_ends[phase];
     for (size_t i = 0; i < order->count; i++) {
         const uint32_t routine = order->items[i].routine;
@@ -51,7 +51,7 @@ static void note_order(liveness *l, const dsc_order *order, dsc_phase phase, dsc
 static void find_lifetimes(liveness *l) {
     const dsc_program *program = l->program;
     for (size_t i = 0; i < program->buffers.count; i++)
-        l->lives[i].bytes = program->buffers.items[i].frame ? 0 : program->buffers.items[i].bytes;
+        l->lives[i].bytes = program->buffers.items[i].slot ? 0 : program->buffers.items[i].bytes;
     for (size_t i = 0; i < program->tensors.count; i++)
         if (!program->tensors.items[i].elsewhere) l->lives[program->tensors.items[i].buffer].last = INT64_MAX;
     int64_t now = 0;
@@ -64,16 +64,16 @@ static void find_lifetimes(liveness *l) {
             note_uses(l, &program->functions[phase].items[i], phase, now++);
         for (size_t i = 0; i <= program->ramp.count; i++) {
             const dsc_step_orders orders = dsc_program_orders(program, i);
-            if (phase == DSC_PHASE_CENSUS) note_order(l, &orders.census_order, phase, &regions[CENSUS]);
+            if (phase == DSC_PHASE_COUNTING_PASS) note_order(l, &orders.counting_order, phase, &regions[COUNTING_PASS]);
             if (phase == DSC_PHASE_FORWARD) note_order(l, &orders.order, phase, &regions[STEP]);
         }
     }
 }
 
-static void move_frames(const dsc_program *program, const dsc_order *order, int64_t start) {
+static void move_slots(const dsc_program *program, const dsc_order *order, int64_t start) {
     for (size_t i = 0; i < order->count; i++)
-        for (size_t f = 0; f < program->frames.count; f++)
-            if (order->items[i].frames[f] != DSC_UNPLACED) order->items[i].frames[f] += start;
+        for (size_t f = 0; f < program->slots.count; f++)
+            if (order->items[i].slots[f] != DSC_UNPLACED) order->items[i].slots[f] += start;
 }
 
 static dsc_status size_regions(const dsc_program *program, dsc_arena *arena, dsc_arena *scratch, dsc_lifetime *regions,
@@ -81,8 +81,9 @@ static dsc_status size_regions(const dsc_program *program, dsc_arena *arena, dsc
     for (size_t i = 0; i <= program->ramp.count; i++) {
         const dsc_step_orders orders = dsc_program_orders(program, i);
         for (int region = 0; region < REGIONS; region++)
-            DSC_TRY(dsc_place_frames(program, region == CENSUS ? &orders.census_order : &orders.order,
-                                     orders.micro_batches, arena, scratch, &regions[region].bytes, err));
+            DSC_TRY(dsc_place_activation_slots(program,
+                                               region == COUNTING_PASS ? &orders.counting_order : &orders.order,
+                                               orders.micro_batches, arena, scratch, &regions[region].bytes, err));
     }
     return DSC_OK;
 }
@@ -93,16 +94,16 @@ static dsc_status plan(dsc_program *program, dsc_arena *arena, dsc_arena *scratc
     const size_t count = program->buffers.count;
     liveness l = {program, DSC_NEW(scratch, dsc_lifetime, count + REGIONS), .born = DSC_NEW(scratch, dsc_phase, count)};
     if (!l.lives || !l.born) return dsc_no_memory(err);
-    DSC_TRY(dsc_lay_out_frames(program, scratch, err));
+    DSC_TRY(dsc_lay_out_activation_slots(program, scratch, err));
     DSC_TRY(size_regions(program, arena, scratch, l.lives + count, err));
     find_lifetimes(&l);
     DSC_TRY(dsc_pack(l.lives, count + REGIONS, 0, scratch, &program->arena_bytes, err));
     for (size_t i = 0; i < count; i++)
-        if (!program->buffers.items[i].frame) program->buffers.items[i].offset = l.lives[i].offset;
+        if (!program->buffers.items[i].slot) program->buffers.items[i].offset = l.lives[i].offset;
     for (size_t i = 0; i <= program->ramp.count; i++) {
         const dsc_step_orders orders = dsc_program_orders(program, i);
-        move_frames(program, &orders.census_order, l.lives[count + CENSUS].offset);
-        move_frames(program, &orders.order, l.lives[count + STEP].offset);
+        move_slots(program, &orders.counting_order, l.lives[count + COUNTING_PASS].offset);
+        move_slots(program, &orders.order, l.lives[count + STEP].offset);
     }
     return DSC_OK;
 }

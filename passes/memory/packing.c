@@ -9,8 +9,8 @@
 #include <string.h>
 
 enum {
-    MOST_LIVE_TO_RETRY = 1024, /* placing a thing takes this many steps */
-    MAX_COUNT_BY_AREA = 2048,  /* that rule takes steps in the square of this */
+    MAX_LIVE_TO_RETRY = 1024, /* placing a thing takes this many steps */
+    MAX_COUNT_BY_AREA = 2048, /* that rule takes steps in the square of this */
     ROUNDS_BY_AREA = 6,
     TOLERATED_HOLES = 200, /* one part in this many */
     ALIKE_SIZES = 32,      /* sizes within one part in this many take equal slots */
@@ -91,14 +91,14 @@ static void keep_if_lower(const heap *h, int64_t *total) {
 }
 
 /* Gives the most that is live at once, and in how many things. */
-static int64_t place_by_birth(heap *h, size_t *most_live) {
-    int64_t most_bytes = h->floor;
+static int64_t place_by_birth(heap *h, size_t *max_live) {
+    int64_t max_bytes = h->floor;
     h->live_count = 0;
     for (block *b = h->blocks; b < h->blocks + h->count; b++) {
-        most_bytes = dsc_max(most_bytes, place(h, b));
-        if (h->live_count > *most_live) *most_live = h->live_count;
+        max_bytes = dsc_max(max_bytes, place(h, b));
+        if (h->live_count > *max_live) *max_live = h->live_count;
     }
-    return most_bytes;
+    return max_bytes;
 }
 
 static void retry(heap *h) {
@@ -164,11 +164,11 @@ dsc_status dsc_pack(dsc_lifetime *lives, size_t count, int64_t free_bytes, dsc_a
             h.floor += life->bytes;
     }
     qsort(h.blocks, h.count, sizeof *h.blocks, by_birth);
-    size_t most_live = 0;
-    const int64_t least = place_by_birth(&h, &most_live), enough = dsc_max(free_bytes, least + least / TOLERATED_HOLES);
+    size_t max_live = 0;
+    const int64_t least = place_by_birth(&h, &max_live), enough = dsc_max(free_bytes, least + least / TOLERATED_HOLES);
     *total = INT64_MAX;
     keep_if_lower(&h, total);
-    for (h.rule = 1; h.rule<RULE_COUNT && * total> enough && most_live <= MOST_LIVE_TO_RETRY; h.rule++) {
+    for (h.rule = 1; h.rule<RULE_COUNT && * total> enough && max_live <= MAX_LIVE_TO_RETRY; h.rule++) {
         retry(&h);
         keep_if_lower(&h, total);
     }

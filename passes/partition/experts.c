@@ -12,23 +12,23 @@
 #include <math.h>
 
 enum {
-    MOST_HOPS = 2,
+    MAX_HOPS = 2,
     FEW_ROWS = 1 << 14, /* a buffer that needs no more than this in the worst case simply has that */
 };
 
 typedef struct {
-    dsc_node *route, *arrivals;
+    dsc_node *route, *receive_counts;
 } hop;
 
 typedef struct {
-    hop hops[MOST_HOPS];
+    hop hops[MAX_HOPS];
     int hop_count;
-} journey;
+} all_to_all;
 
 struct dsc_expert_exchange {
     dsc_rewrite *r;
     const dsc_pass_options *options;
-    journey *of; /* by the old id of a route */
+    all_to_all *of; /* by the old id of a route */
 };
 
 /* `even` is how many rows there can be when all ranks get alike. Each segment is padded. */
@@ -38,25 +38,26 @@ static int64_t row_bound(const dsc_expert_exchange *s, int64_t worst, int64_t ev
     return dsc_max((rows + segments * (DSC_BLOCK - 1)) / DSC_BLOCK, 1) * DSC_BLOCK;
 }
 
-static dsc_node *sparse_route(dsc_builder *b, dsc_node *choices, int64_t segments, int64_t rows, int64_t usual) {
+static dsc_node *sparse_route(dsc_builder *b, dsc_node *choices, int64_t segments, int64_t rows, int64_t expected) {
     return dsc_build(
         b, &(dsc_node_request){DSC_OP_ROUTE, DSC_INPUTS(choices),
                                DSC_ATTRS({DSC_ATTR_EXPERTS, .integer = segments}, {DSC_ATTR_ROWS, .integer = rows},
-                                         {DSC_ATTR_USUAL, .integer = usual})});
+                                         {DSC_ATTR_EXPECTED, .integer = expected})});
 }
 
 static dsc_node *overflow_flag(dsc_builder *b, dsc_node *route) {
     return dsc_slice(b, route, 0, route->type.dims[0] - 1, 1);
 }
 
-static dsc_node *count_arrivals(dsc_builder *b, dsc_node *route, dsc_group group, int64_t members, int64_t rows) {
+static dsc_node *read_receive_counts(dsc_builder *b, dsc_node *route, dsc_group group, int64_t members, int64_t rows) {
     const dsc_attr attrs[] = {{DSC_ATTR_GROUP, .integer = group},
                               {DSC_ATTR_ROWS, .integer = rows},
-                              {DSC_ATTR_USUAL, .integer = dsc_node_integer(route, DSC_ATTR_USUAL)}};
+                              {DSC_ATTR_EXPECTED, .integer = dsc_node_integer(route, DSC_ATTR_EXPECTED)}};
     dsc_node *offsets = dsc_slice(b, route, 0, 0, members + 1);
     dsc_node *table = dsc_build(b, &(dsc_node_request){DSC_OP_ALL_GATHER, DSC_INPUTS(offsets), attrs, 1,
                                                        DSC_TYPE(DSC_I32, members, members + 1)});
-    return dsc_build(b, &(dsc_node_request){DSC_OP_ARRIVALS, DSC_INPUTS(table), attrs, .attr_count = DSC_COUNT(attrs)});
+    return dsc_build(
+        b, &(dsc_node_request){DSC_OP_RECEIVE_COUNTS, DSC_INPUTS(table), attrs, .attr_count = DSC_COUNT(attrs)});
 }
 
 /* For choices [tokens, k]: each member's own, as [tokens, members, k], counted from 1. Another's is 0, like padding. */
@@ -83,7 +84,7 @@ static dsc_node *spread_route(dsc_expert_exchange *s, const dsc_node *old, dsc_n
     if (shape.experts % layout->ep)
         return dsc_builder_reject(b, "ep is %" PRId64 ", which does not divide %" PRId64 " experts", layout->ep,
                                   shape.experts);
-    journey *j = &s->of[old->id];
+    all_to_all *j = &s->of[old->id];
     dsc_node *overflows = dsc_integer(b, 0);
     int64_t experts = shape.experts, senders = 1;
     for (dsc_group group = DSC_GROUP_NODES; group >= DSC_GROUP_NODE; group >>= 1) {
@@ -91,15 +92,18 @@ static dsc_node *spread_route(dsc_expert_exchange *s, const dsc_node *old, dsc_n
         if (members == 1) continue;
         experts /= members;
         const int64_t even = shape.tokens * dsc_min(shape.choices, senders * members);
-        const int64_t most_sent = shape.tokens * senders * dsc_min(shape.choices, members);
+        const int64_t max_sent = shape.tokens * senders * dsc_min(shape.choices, members);
         senders *= members;
         dsc_node *by_member = choices_by_member(b, choices, members, experts);
         hop *h = &j->hops[j->hop_count++];
-        const int64_t usual = llround((double)shape.tokens * dsc_parts_reached(old, senders));
-        h->route = sparse_route(b, destinations(b, by_member), members, row_bound(s, most_sent, even, members), usual);
+        const int64_t expected = llround((double)shape.tokens * dsc_expected_fan_out(old, senders));
+        h->route =
+            sparse_route(b, destinations(b, by_member), members, row_bound(s, max_sent, even, members), expected);
         overflows = dsc_add(b, overflows, overflow_flag(b, h->route));
-        h->arrivals = count_arrivals(b, h->route, group, members, row_bound(s, shape.tokens * senders, even, members));
-        choices = dsc_binary(b, DSC_OP_EXCHANGE, dsc_binary(b, DSC_OP_DISPATCH, by_member, h->route), h->arrivals);
+        h->receive_counts =
+            read_receive_counts(b, h->route, group, members, row_bound(s, shape.tokens * senders, even, members));
+        choices =
+            dsc_binary(b, DSC_OP_EXCHANGE, dsc_binary(b, DSC_OP_DISPATCH, by_member, h->route), h->receive_counts);
         choices = dsc_with_integer(b, DSC_OP_SUB, choices, 1);
     }
     const int64_t worst = shape.tokens * senders * dsc_min(shape.choices, experts);
@@ -109,15 +113,15 @@ static dsc_node *spread_route(dsc_expert_exchange *s, const dsc_node *old, dsc_n
 
     const dsc_site here = b->site;
     b->site.phase = DSC_PHASE_SETUP;
-    const bool is_apart = here.phase == DSC_PHASE_CENSUS || dsc_phase_generates(here.phase);
+    const bool is_apart = here.phase == DSC_PHASE_COUNTING_PASS || dsc_phase_generates(here.phase);
     const char *name = is_apart ? dsc_builder_text(b, "overflow.%s.%s", here.scope, dsc_phase_name(here.phase))
                                 : dsc_builder_text(b, "overflow.%s", here.scope);
-    dsc_node *tally =
-        dsc_set_purpose(b, dsc_state(b, name, DSC_ROLE_TALLY, DSC_TYPE(DSC_I64, 1)), DSC_PURPOSE_OVERFLOW);
+    dsc_node *accumulator =
+        dsc_set_purpose(b, dsc_state(b, name, DSC_ROLE_ACCUMULATOR, DSC_TYPE(DSC_I64, 1)), DSC_PURPOSE_OVERFLOW);
     const dsc_group replicas = dsc_stage_ranks(layout, here.stage);
-    dsc_set_attr(b, tally, (dsc_attr){DSC_ATTR_GROUP, .integer = replicas});
+    dsc_set_attr(b, accumulator, (dsc_attr){DSC_ATTR_GROUP, .integer = replicas});
     b->site = here;
-    dsc_binary(b, DSC_OP_ACCUMULATE, tally, overflows);
+    dsc_binary(b, DSC_OP_ACCUMULATE, accumulator, overflows);
     return route;
 }
 
@@ -130,7 +134,7 @@ static dsc_node *with_choices(dsc_builder *b, dsc_node *x, const dsc_type *origi
 
 static dsc_node *spread_dispatch(dsc_expert_exchange *s, const dsc_node *old, dsc_node *x, dsc_node *route) {
     dsc_builder *b = &s->r->b;
-    const journey *j = &s->of[old->inputs[1]->id];
+    const all_to_all *j = &s->of[old->inputs[1]->id];
     const dsc_node *source = old->inputs[0];
     /* Scales that are powers of two come through being made again. Any others travel multiplied out. */
     const bool is_fp8 =
@@ -141,28 +145,29 @@ static dsc_node *spread_dispatch(dsc_expert_exchange *s, const dsc_node *old, ds
         if (is_fp8)
             x = dsc_build(b, &(dsc_node_request){DSC_OP_QUANTIZE, DSC_INPUTS(x), source->attrs, source->attr_count,
                                                  .type = {.dtype = DSC_E4M3, .scaling = DSC_BY_ROWS}});
-        x = dsc_binary(b, DSC_OP_EXCHANGE, x, j->hops[i].arrivals);
+        x = dsc_binary(b, DSC_OP_EXCHANGE, x, j->hops[i].receive_counts);
     }
     return dsc_binary(b, DSC_OP_DISPATCH, with_choices(b, x, &source->type, true), route);
 }
 
 static dsc_node *spread_combine(dsc_expert_exchange *s, const dsc_node *old, dsc_node *rows) {
     dsc_builder *b = &s->r->b;
-    const journey *j = &s->of[old->inputs[1]->id];
+    const all_to_all *j = &s->of[old->inputs[1]->id];
     /* Rounding a rank's part of the sum would make the tokens depend on where the experts are. */
     const dsc_dtype traffic =
         rows->type.dtype == DSC_BF16 && !dsc_phase_generates(old->site.phase) ? DSC_BF16 : DSC_F32;
     dsc_node *x = with_choices(b, dsc_combine(b, rows, old->type.rank == 3), &old->type, false);
     for (int i = j->hop_count; i-- > 0;) {
         x = dsc_cast(b, x, traffic);
-        x = dsc_build(b, &(dsc_node_request){DSC_OP_RETURN, DSC_INPUTS(x, j->hops[i].arrivals, j->hops[i].route)});
+        x = dsc_build(b,
+                      &(dsc_node_request){DSC_OP_RETURN, DSC_INPUTS(x, j->hops[i].receive_counts, j->hops[i].route)});
         x = dsc_combine(b, x, false);
     }
     return with_choices(b, x, &old->type, true);
 }
 
 dsc_expert_exchange *dsc_expert_exchange_start(dsc_rewrite *r, const dsc_pass_options *options, dsc_arena *scratch) {
-    const dsc_expert_exchange s = {r, options, DSC_NEW(scratch, journey, r->old->nodes.count)};
+    const dsc_expert_exchange s = {r, options, DSC_NEW(scratch, all_to_all, r->old->nodes.count)};
     return s.of ? dsc_arena_copy(scratch, &s, 1, sizeof s) : NULL;
 }
 

@@ -17,12 +17,12 @@ static dsc_node *own_part(dsc_localizer *l, const dsc_node *named) {
     dsc_node model = *named;
     model.type = dsc_local_type(l->layout, &named->type);
     model.type.sharding = named->type.sharding;
-    dsc_attr attrs[DSC_ATTR_COUNT] = {{DSC_ATTR_WHOLE, .shape = &named->type}};
+    dsc_attr attrs[DSC_ATTR_COUNT] = {{DSC_ATTR_GLOBAL_SHAPE, .shape = &named->type}};
     if (!dsc_is_replicated(&named->type.sharding)) {
         model.attrs = attrs;
         model.attr_count = 1;
         for (size_t i = 0; i < named->attr_count; i++)
-            if (named->attrs[i].key != DSC_ATTR_WHOLE) attrs[model.attr_count++] = named->attrs[i];
+            if (named->attrs[i].key != DSC_ATTR_GLOBAL_SHAPE) attrs[model.attr_count++] = named->attrs[i];
     }
     dsc_node *part = dsc_build_like(b, &model, NULL);
     if (dsc_node_role(named) == DSC_ROLE_RANK) l->indices[dsc_node_group(named)] = part;

@@ -11,19 +11,19 @@ enum { ANYWHERE = -1, DEEPEST_COPY = 64 };
 typedef struct {
     int64_t stage;
     int depth; /* of a node that can be anywhere: the longest chain of such nodes that ends in it */
-} placement;
+} stage_assignment;
 
 typedef struct {
     dsc_rewrite r;
-    placement *of;    /* by old id */
-    dsc_table copies; /* by old id and stage */
+    stage_assignment *of; /* by old id */
+    dsc_table copies;     /* by old id and stage */
 } cutter;
 
 static bool is_shared(const dsc_node *node) {
     return !dsc_phase_repeats(node->site.phase) || dsc_node_is(node, DSC_NAMED | DSC_IN_PLACE);
 }
 
-static bool find_depth(const placement *of, const dsc_node *node, int *depth) {
+static bool find_depth(const stage_assignment *of, const dsc_node *node, int *depth) {
     *depth = 1;
     for (size_t k = 0; k < node->input_count; k++) {
         const dsc_node *input = node->inputs[k];
@@ -36,7 +36,7 @@ static bool find_depth(const placement *of, const dsc_node *node, int *depth) {
 }
 
 /* A rounding stands where its operand was made. If that operand travels anyway, rounding it afterwards sends less. */
-static void follow_users(placement *of, const dsc_node_list *users, const dsc_node *node) {
+static void follow_users(stage_assignment *of, const dsc_node_list *users, const dsc_node *node) {
     if ((node->op != DSC_OP_QUANTIZE && node->op != DSC_OP_CAST) || !users[node->id].count) return;
     const int64_t stage = of[users[node->id].items[0]->id].stage;
     for (size_t i = 0; i < users[node->id].count; i++)
@@ -47,7 +47,7 @@ static void follow_users(placement *of, const dsc_node_list *users, const dsc_no
 }
 
 static void place(const dsc_graph *graph, const dsc_pass_options *options, const int64_t *stage_of,
-                  const dsc_node_list *users, placement *of) {
+                  const dsc_node_list *users, stage_assignment *of) {
     const int64_t last = dsc_layout_stages(&options->layout) - 1;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const dsc_node *node = graph->nodes.items[i];
@@ -101,7 +101,7 @@ dsc_status dsc_cut_stages(dsc_graph *graph, const dsc_pass_options *options, dsc
     const dsc_node_list nodes = graph->nodes;
     const dsc_node_list *users = dsc_graph_users(graph, scratch);
     int64_t *stage_of = DSC_NEW(scratch, int64_t, (size_t)options->layers + 1);
-    cutter c = {.of = DSC_NEW(scratch, placement, nodes.count), .copies.arena = scratch};
+    cutter c = {.of = DSC_NEW(scratch, stage_assignment, nodes.count), .copies.arena = scratch};
     if (!users || !stage_of || !c.of) return dsc_no_memory(err);
     DSC_TRY(dsc_choose_stages(graph, options, stage_of, scratch, err));
     place(graph, options, stage_of, users, c.of);

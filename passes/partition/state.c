@@ -1,8 +1,8 @@
 /* Data, expert and ZeRO-1 parallelism, each as a sharding of the named tensors. The ops' rules do the rest.
  *   experts   a stack of experts is split over ep, and so is the gradient that a grouped matmul gives for it
- *   data      each rank has its own micro-batches, so a gradient or a tally is a partial sum over all its replicas
- *   ZeRO-1    a weight, its moments and its summed gradient are flat over their replicas. Prepare gathers the weight,
- *             so all replicas compute with the same bits */
+ *   data      each rank has its own micro-batches, so a gradient or an accumulator is a partial sum over all its
+ * replicas ZeRO-1    a weight, its moments and its summed gradient are flat over their replicas. Prepare gathers the
+ * weight, so all replicas compute with the same bits */
 #include "passes/partition/stage_sets.h"
 #include "passes/partition/steps.h"
 #include "passes/sharding/propagation.h"
@@ -10,7 +10,7 @@
 typedef struct {
     /* Ranks compute it from their own data, so the types say nothing of how their values relate. */
     bool is_per_rank;
-    bool is_summed; /* a version of a gradient or a tally, from its sum over the ranks on */
+    bool is_summed; /* a version of a gradient or an accumulator, from its sum over the ranks on */
     bool is_term;   /* a scalar of which some ranks or stages lack a part; an add of two is not built */
     dsc_node *completed;
 } node_state;
@@ -74,15 +74,15 @@ static dsc_node *declare_shared(sharder *s, const dsc_node *named) {
     return dsc_set_attr(b, dsc_build_like(b, &model, NULL), (dsc_attr){DSC_ATTR_GROUP, .integer = replicas});
 }
 
-/* Under ZeRO-1 the micro-batches add to a tally of each rank's own, and the gradient's name goes to the summed shard.
- */
+/* Under ZeRO-1 the micro-batches add to an accumulator of each rank's own, and the gradient's name goes to the summed
+ * shard.  */
 static dsc_node *declare(sharder *s, const dsc_node *old) {
     dsc_builder *b = &s->p.r.b;
     if (old->op == DSC_OP_INPUT) return dsc_build_like(b, old, NULL);
     if (role_of(old) != DSC_ROLE_GRADIENT || !is_flat(s, old)) return declare_shared(s, old);
     dsc_type type = old->type;
     type.sharding = splits_of(s, old);
-    return dsc_state(b, dsc_builder_text(b, "local.%s", dsc_node_text(old, DSC_ATTR_NAME)), DSC_ROLE_TALLY, type);
+    return dsc_state(b, dsc_builder_text(b, "local.%s", dsc_node_text(old, DSC_ATTR_NAME)), DSC_ROLE_ACCUMULATOR, type);
 }
 
 static dsc_node *sum_in_place(sharder *s, dsc_group group, dsc_node_request request) {
@@ -100,14 +100,14 @@ static dsc_node *sum_over_replicas(sharder *s, const dsc_node *version) {
     dsc_node *own = s->p.r.map[version->id];
     enter(s, state, DSC_PHASE_SETUP);
     dsc_node *shard = is_flat(s, state) ? declare_shared(s, state) : NULL;
-    enter(s, state, version->site.phase == DSC_PHASE_CENSUS && !shard ? DSC_PHASE_TOTALS : DSC_PHASE_REDUCE);
+    enter(s, state, version->site.phase == DSC_PHASE_COUNTING_PASS && !shard ? DSC_PHASE_TOTALS : DSC_PHASE_REDUCE);
     return sum_in_place(s, replicas_of(s, state),
                         shard ? (dsc_node_request){DSC_OP_REDUCE_SCATTER, DSC_INPUTS(shard, own)}
                               : (dsc_node_request){DSC_OP_ALL_REDUCE, DSC_INPUTS(own)});
 }
 
-/* Each stage adds its own terms to a tally, which is then summed over all ranks. So the gradient's norm takes one
- * all-reduce, however its weights are sharded. */
+/* Each stage adds its own terms to an accumulator, which is then summed over all ranks. So the gradient's norm takes
+ * one all-reduce, however its weights are sharded. */
 static dsc_node *sum_terms(sharder *s, dsc_node *total) {
     dsc_builder *b = &s->p.r.b;
     const int64_t stages = dsc_layout_stages(s->layout);
@@ -129,18 +129,18 @@ static dsc_node *sum_terms(sharder *s, dsc_node *total) {
     }
     enter(s, total, DSC_PHASE_SETUP);
     b->site.stage = s->everywhere;
-    dsc_node *tally = dsc_state(b, dsc_builder_text(b, "local.terms.%u", total->id), DSC_ROLE_TALLY,
-                                DSC_SCALAR(dsc_dtype_is_integer(total->type.dtype) ? DSC_I64 : DSC_F32));
+    dsc_node *accumulator = dsc_state(b, dsc_builder_text(b, "local.terms.%u", total->id), DSC_ROLE_ACCUMULATOR,
+                                      DSC_SCALAR(dsc_dtype_is_integer(total->type.dtype) ? DSC_I64 : DSC_F32));
     b->site.phase = total->site.phase;
     for (b->site.stage = DSC_END_STAGES; b->site.stage < stages; b->site.stage++)
         if (sums[b->site.stage - DSC_END_STAGES])
-            tally = dsc_binary(b, DSC_OP_ACCUMULATE, tally, sums[b->site.stage - DSC_END_STAGES]);
+            accumulator = dsc_binary(b, DSC_OP_ACCUMULATE, accumulator, sums[b->site.stage - DSC_END_STAGES]);
     b->site.stage = s->everywhere;
-    tally = sum_in_place(s, DSC_GROUP_ALL, (dsc_node_request){DSC_OP_ALL_REDUCE, DSC_INPUTS(tally)});
-    return dsc_cast(b, tally, total->type.dtype);
+    accumulator = sum_in_place(s, DSC_GROUP_ALL, (dsc_node_request){DSC_OP_ALL_REDUCE, DSC_INPUTS(accumulator)});
+    return dsc_cast(b, accumulator, total->type.dtype);
 }
 
-/* Whether the user reads a gradient or a tally as the sum over the whole batch. */
+/* Whether the user reads a gradient or an accumulator as the sum over the whole batch. */
 static bool reads_the_sum(sharder *s, const dsc_node *user, const dsc_node *version) {
     if (!dsc_holds_a_sum(version) || s->of[version->id].is_summed || is_after_the_batch(version)) return false;
     return is_flat(s, version) ? is_after_the_batch(user) : dsc_is_read_as_total(version, user->site.phase);

@@ -17,6 +17,6 @@ dsc_status dsc_choose_stages(const dsc_graph *graph, const dsc_pass_options *opt
                              dsc_arena *scratch, dsc_error *err);
 
 /* If a route's experts are cut into equal parts: in how many of those a token has a choice, on average. */
-double dsc_parts_reached(const dsc_node *route, int64_t parts);
+double dsc_expected_fan_out(const dsc_node *route, int64_t parts);
 
 #endif

@@ -1,10 +1,10 @@
 /* quantize: asks each op's rule how the run's precision rounds it, and writes each rounding as an op.
- * Needs:      the gradients to be built, so that all three products of a linear layer are here.
+ * Needs:      the gradients to be built, so that all three matmuls of a linear layer are here.
  * Guarantees: no narrow is left. A value is rounded where it is made, so the backward saves the narrow form; a weight
  * is rounded once a step, in prepare. Later passes keep every rounding. */
 #include "passes/passes.h"
 #include "passes/quantize/input_gradients.h"
-#include "passes/quantize/saves.h"
+#include "passes/quantize/saved_activations.h"
 #include "passes/rewrite.h"
 
 /* A gradient shrinks with the batch: at 60M tokens a step, the usual floor would round all of it to zero. */
@@ -106,7 +106,7 @@ static void build_wanted_forms(quantizer *q, const dsc_node *old) {
 }
 
 dsc_status dsc_pass_quantize(dsc_module *module, const dsc_pass_options *options, dsc_arena *scratch, dsc_error *err) {
-    if (options->precision == DSC_PRECISION_FP8) DSC_TRY(dsc_narrow_saves(&module->graph, scratch, err));
+    if (options->precision == DSC_PRECISION_FP8) DSC_TRY(dsc_narrow_saved_activations(&module->graph, scratch, err));
     const dsc_node_list nodes = module->graph.nodes;
     quantizer q = {.options = options, .of = DSC_NEW(scratch, forms, nodes.count)};
     if (!q.of) return dsc_no_memory(err);

@@ -9,7 +9,7 @@
 #include "ir/view.h"
 #include "passes/passes.h"
 #include "passes/recompute/min_cut.h"
-#include "passes/remake.h"
+#include "passes/rematerialize.h"
 #include "passes/rewrite.h"
 
 #include <math.h>
@@ -62,14 +62,14 @@ static dsc_saving decide(const policy *p, const dsc_node *node) {
     if (dsc_node_is(node, DSC_NAMED | DSC_EFFECT) || node->op == DSC_OP_RECEIVE || is_decision(node)) return DSC_SAVED;
     for (size_t k = 0; k < node->input_count; k++) /* state may have changed by then */
         if (dsc_node_origin(node->inputs[k])->op == DSC_OP_STATE) return DSC_SAVED;
-    if (is_view(p, node)) return DSC_REMADE;
+    if (is_view(p, node)) return DSC_REMATERIALIZED;
     const bool is_saved =
         dsc_type_elements(&node->type) == 1 || crosses_a_boundary(p, node) || (!p->is_full && is_costly(p, node));
-    return is_saved ? DSC_SAVED : DSC_REMADE;
+    return is_saved ? DSC_SAVED : DSC_REMATERIALIZED;
 }
 
 /* In bytes that memory could move meanwhile. Fusion makes most elementwise ops nearly free. */
-static double cost_to_remake(const policy *p, const dsc_node *node) {
+static double cost_to_rematerialize(const policy *p, const dsc_node *node) {
     const dsc_cluster *cluster = &dsc_typical_cluster;
     const dsc_work work = dsc_node_work(node);
     if (is_view(p, node) || node->op == DSC_OP_RESULT) return 0;
@@ -90,20 +90,23 @@ static double layer_factor(const dsc_node *node) {
 }
 
 static uint32_t needed(const dsc_node *node) { return DSC_CUT_FIRST_VERTEX + 2 * node->id; }
-static uint32_t remade(const dsc_node *node) { return needed(node) + 1; }
+static uint32_t rematerialized(const dsc_node *node) { return needed(node) + 1; }
 
-/* A vertex on the source's side is true. What `full` would remake may stay saved, and the rest must. */
+/* A vertex on the source's side is true. What `full` would rematerialize may stay saved, and the rest must. */
 static void add_choice(const policy *p, const dsc_node *node, double price, dsc_cut_graph *g) {
-    const bool may_be_remade = p->saving[node->id] == DSC_REMADE;
+    const bool may_be_rematerialized = p->saving[node->id] == DSC_REMATERIALIZED;
     const double bytes = dsc_node_is(node, DSC_NAMED | DSC_IN_PLACE) ? 0 : (double)dsc_type_bytes(&node->type);
-    const bool holds_its_input = may_be_remade && is_view(p, node);
-    dsc_cut_add(g, needed(node), remade(node), holds_its_input ? INFINITY : bytes * (1 + price * layer_factor(node)));
-    dsc_cut_add(g, remade(node), DSC_CUT_SINK, may_be_remade ? cost_to_remake(p, node) : INFINITY);
-    for (size_t k = 0; k < node->input_count && may_be_remade; k++) {
+    const bool holds_its_input = may_be_rematerialized && is_view(p, node);
+    dsc_cut_add(g, needed(node), rematerialized(node),
+                holds_its_input ? INFINITY : bytes * (1 + price * layer_factor(node)));
+    dsc_cut_add(g, rematerialized(node), DSC_CUT_SINK,
+                may_be_rematerialized ? cost_to_rematerialize(p, node) : INFINITY);
+    for (size_t k = 0; k < node->input_count && may_be_rematerialized; k++) {
         const dsc_node *input = node->inputs[k];
         if (input->site.phase != DSC_PHASE_FORWARD) continue;
-        dsc_cut_add(g, remade(node), node->op == DSC_OP_RESULT ? remade(input) : needed(input), INFINITY);
-        if (node->op == DSC_OP_RESULT) dsc_cut_add(g, remade(input), remade(node), INFINITY);
+        dsc_cut_add(g, rematerialized(node), node->op == DSC_OP_RESULT ? rematerialized(input) : needed(input),
+                    INFINITY);
+        if (node->op == DSC_OP_RESULT) dsc_cut_add(g, rematerialized(input), rematerialized(node), INFINITY);
     }
     const dsc_node_list *users = &p->users[node->id];
     for (size_t i = 0; i < users->count; i++)
@@ -116,7 +119,7 @@ static bool save_cheapest(const policy *p, const dsc_node_list *nodes, double pr
         if (nodes->items[i]->site.phase == DSC_PHASE_FORWARD) add_choice(p, nodes->items[i], price, &g);
     const bool *is_true = dsc_cut_solve(&g);
     for (size_t i = 0; is_true && i < nodes->count; i++)
-        p->saving[i] = is_true[remade(nodes->items[i])] ? DSC_REMADE : DSC_SAVED;
+        p->saving[i] = is_true[rematerialized(nodes->items[i])] ? DSC_REMATERIALIZED : DSC_SAVED;
     return is_true;
 }
 
@@ -131,6 +134,6 @@ dsc_status dsc_pass_recompute(dsc_module *module, const dsc_pass_options *option
         if (nodes.items[i]->site.phase == DSC_PHASE_FORWARD) p.saving[i] = decide(&p, nodes.items[i]);
     if (options->recompute == DSC_RECOMPUTE_AUTO && !save_cheapest(&p, &nodes, options->memory_price, scratch))
         return dsc_no_memory(err);
-    DSC_TRY(dsc_remake_in_backward(graph, p.saving, NULL, scratch, err));
+    DSC_TRY(dsc_rematerialize_in_backward(graph, p.saving, NULL, scratch, err));
     return dsc_remove_dead(graph, scratch, err);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MOST_PARTS = 64, NONE = 0 };
+enum { MAX_PARTS = 64, NONE = 0 };
 
 /* A buffer as lower left it. */
 typedef struct {
@@ -17,8 +17,8 @@ struct dsc_assembler {
     dsc_program *program, lowered;
     dsc_arena *arena, *scratch;
     source *sources;
-    DSC_LIST(uint64_t) frame_parts; /* for each frame: the parts that share it; 0 for a routine's own */
-    uint32_t own_frame;             /* of the routine being built */
+    DSC_LIST(uint64_t) slot_parts; /* for each activation slot: the parts that share it; 0 for a routine's own */
+    uint32_t own_slot;             /* of the routine being built */
 };
 
 static int chunk_of(const dsc_routine *part) { return part->name[strlen(part->name) - 1] == 'b'; }
@@ -61,7 +61,7 @@ dsc_assembler *dsc_assembler_start(dsc_program *program, dsc_arena *arena, dsc_a
     memset(&program->buffers, 0, sizeof program->buffers);
     memset(&program->routines, 0, sizeof program->routines);
     if (!a->sources || !keep_fixed_buffers(a)) return NULL;
-    if (a->lowered.routines.count > MOST_PARTS) a->lowered.routines.count = MOST_PARTS; /* lower writes far fewer */
+    if (a->lowered.routines.count > MAX_PARTS) a->lowered.routines.count = MAX_PARTS; /* lower writes far fewer */
     for (size_t p = 0; p < a->lowered.routines.count; p++) {
         const dsc_function *function = &a->lowered.routines.items[p].function;
         for (size_t i = 0; i < function->count; i++)
@@ -90,17 +90,17 @@ static int chunk_of_parts(const dsc_assembler *a, uint64_t parts) {
     return chunk;
 }
 
-static uint32_t add_frame(dsc_assembler *a, uint64_t parts, int chunk) {
-    const bool added = DSC_PUSH(a->scratch, a->frame_parts, parts) &&
-                       DSC_PUSH(a->arena, a->program->frames, (dsc_frame){.chunk = chunk});
-    return added ? (uint32_t)a->frame_parts.count : NONE;
+static uint32_t add_slot(dsc_assembler *a, uint64_t parts, int chunk) {
+    const bool added = DSC_PUSH(a->scratch, a->slot_parts, parts) &&
+                       DSC_PUSH(a->arena, a->program->slots, (dsc_activation_slot){.chunk = chunk});
+    return added ? (uint32_t)a->slot_parts.count : NONE;
 }
 
-static uint32_t frame_for(dsc_assembler *a, uint64_t parts, bool is_private) {
-    if (is_private) return a->own_frame ? a->own_frame : (a->own_frame = add_frame(a, 0, chunk_of_parts(a, parts)));
-    for (size_t f = 0; f < a->frame_parts.count; f++)
-        if (a->frame_parts.items[f] == parts) return (uint32_t)f + 1;
-    return add_frame(a, parts, chunk_of_parts(a, parts));
+static uint32_t slot_for(dsc_assembler *a, uint64_t parts, bool is_private) {
+    if (is_private) return a->own_slot ? a->own_slot : (a->own_slot = add_slot(a, 0, chunk_of_parts(a, parts)));
+    for (size_t f = 0; f < a->slot_parts.count; f++)
+        if (a->slot_parts.items[f] == parts) return (uint32_t)f + 1;
+    return add_slot(a, parts, chunk_of_parts(a, parts));
 }
 
 /* A buffer that no part outside the routine uses is private to it. */
@@ -111,8 +111,8 @@ static bool renumber(dsc_assembler *a, uint64_t routine_parts, uint32_t *number)
     uint32_t *copy = is_private ? &s->private_copy : &s->copy;
     if (!*copy || (is_private && s->owner != routine)) {
         dsc_buffer buffer = a->lowered.buffers.items[*number];
-        buffer.frame = frame_for(a, s->parts, is_private);
-        if (!buffer.frame || !DSC_PUSH(a->arena, a->program->buffers, buffer)) return false;
+        buffer.slot = slot_for(a, s->parts, is_private);
+        if (!buffer.slot || !DSC_PUSH(a->arena, a->program->buffers, buffer)) return false;
         *copy = (uint32_t)a->program->buffers.count;
         if (is_private) s->owner = routine;
     }
@@ -138,7 +138,7 @@ static size_t position_after(const dsc_function *inputs, const dsc_instruction *
     return 0;
 }
 
-/* A whole backward takes each weight's product as early as it can, so that its operands die young. */
+/* A whole backward takes each weight's matmul as early as it can, so that its operands die young. */
 static bool append_task(dsc_assembler *a, dsc_function *function, const dsc_routine *const own[2], uint64_t parts) {
     static const dsc_function nothing = {0};
     const dsc_function *first = own[0] ? &own[0]->function : &nothing, *second = own[1] ? &own[1]->function : &nothing;
@@ -186,7 +186,7 @@ bool dsc_assembler_invoke(dsc_assembler *a, dsc_routine_kind kind, const dsc_ste
     const dsc_routine *known = dsc_program_routine(a->program, name.text);
     if (!known) {
         dsc_routine routine = {dsc_arena_printf(a->arena, "%s", name.text), .fed_chunk = -1};
-        a->own_frame = NONE;
+        a->own_slot = NONE;
         if (!routine.name ||
             !(kind == DSC_COMPUTES ? build_step(a, step, &routine) : build_transfer(a, kind, tasks, &routine)))
             return false;

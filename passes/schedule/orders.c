@@ -4,15 +4,15 @@
 
 #include <inttypes.h>
 
-enum { MOST_CELLS = 1 << 20 }; /* stages x micro-batches */
+enum { MAX_CELLS = 1 << 20 }; /* stages x micro-batches */
 
 typedef struct {
     dsc_arena *arena;
     dsc_steps *steps;
-    int64_t count;                     /* of each chunk's micro-batches. Tasks for later ones are left out */
-    int64_t first[DSC_MOST_CHUNKS];    /* each chunk's first micro-batch */
-    int64_t forwards[DSC_MOST_CHUNKS]; /* so far */
-    int64_t backwards[DSC_MOST_CHUNKS];
+    int64_t count;                    /* of each chunk's micro-batches. Tasks for later ones are left out */
+    int64_t first[DSC_MAX_CHUNKS];    /* each chunk's first micro-batch */
+    int64_t forwards[DSC_MAX_CHUNKS]; /* so far */
+    int64_t backwards[DSC_MAX_CHUNKS];
     DSC_LIST(dsc_task) owed; /* a W for each I, oldest first */
     size_t paid;
     bool failed;
@@ -94,8 +94,8 @@ static void two_way(writer *w, int64_t depth, int64_t stages, int near) {
 dsc_status dsc_make_orders(const dsc_layout *layout, dsc_arena *arena, dsc_steps **orders, dsc_error *err) {
     const int64_t stages = dsc_layout_stages(layout), ranks = dsc_max(layout->pp, 1);
     if (!dsc_layout_is_valid(layout)) return dsc_reject(err, DSC_NOWHERE, "the layout of the ranks is impossible");
-    if (stages * dsc_max(layout->micro_batches, stages) > MOST_CELLS)
-        return dsc_reject(err, DSC_NOWHERE, "stages x micro-batches passes the limit of %d", MOST_CELLS);
+    if (stages * dsc_max(layout->micro_batches, stages) > MAX_CELLS)
+        return dsc_reject(err, DSC_NOWHERE, "stages x micro-batches passes the limit of %d", MAX_CELLS);
     if (!(*orders = DSC_NEW(arena, dsc_steps, (size_t)ranks))) return dsc_no_memory(err);
     for (int64_t rank = 0; rank < ranks; rank++) {
         writer w = {arena, &(*orders)[rank], .count = dsc_max(layout->micro_batches, 1)};

@@ -44,9 +44,9 @@ static dsc_status read_step(reader *r, const char *word, size_t length, dsc_step
         (tasks[0].letter != 'F' || !strchr("BI", tasks[1].letter) || tasks[0].chunk == tasks[1].chunk))
         return dsc_reject(r->err, step->loc, "%.*s cannot overlap: a pair is one chunk's F and the other's B or I",
                           shown, word);
-    if (dsc_max(tasks[0].micro_batch, tasks[1].micro_batch) >= DSC_MOST_MICRO_BATCHES / 2)
+    if (dsc_max(tasks[0].micro_batch, tasks[1].micro_batch) >= DSC_MAX_MICRO_BATCHES / 2)
         return dsc_reject(r->err, step->loc, "%.*s passes the limit of %d micro-batches", shown, word,
-                          DSC_MOST_MICRO_BATCHES / 2);
+                          DSC_MAX_MICRO_BATCHES / 2);
     if (tasks[0].chunk || tasks[1].chunk) r->chunks = 2;
     r->splits |= tasks[0].letter == 'W';
     return DSC_OK;
@@ -95,16 +95,16 @@ static int by_value(const void *a, const void *b) {
 /* Each rank should have as many forwards and as many backwards of each chunk. The median lets a slip be named as one.
  */
 static int64_t count_micro_batches(const reader *r) {
-    int64_t tallies[DSC_ORDER_RANK_LIMIT * DSC_MOST_CHUNKS * 2] = {0};
+    int64_t accumulators[DSC_ORDER_RANK_LIMIT * DSC_MAX_CHUNKS * 2] = {0};
     for (size_t rank = 0; rank < r->ranks.count; rank++)
         for (size_t i = 0; i < 2 * r->ranks.items[rank].count; i++) {
             const dsc_task *task = &r->ranks.items[rank].items[i / 2].tasks[i % 2];
             if (task->letter && task->letter != 'W')
-                tallies[(rank * (size_t)r->chunks + (size_t)task->chunk) * 2 + (task->letter != 'F')]++;
+                accumulators[(rank * (size_t)r->chunks + (size_t)task->chunk) * 2 + (task->letter != 'F')]++;
         }
     const size_t count = r->ranks.count * (size_t)r->chunks * 2;
-    qsort(tallies, count, sizeof *tallies, by_value);
-    return dsc_max(tallies[count / 2], 1);
+    qsort(accumulators, count, sizeof *accumulators, by_value);
+    return dsc_max(accumulators[count / 2], 1);
 }
 
 /* The steps that a micro-batch has had on a rank. */

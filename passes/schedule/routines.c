@@ -3,8 +3,10 @@
 #include <stdio.h>
 
 char dsc_phase_letter(dsc_phase phase) {
-    static const char letters[DSC_PHASE_COUNT] = {
-        [DSC_PHASE_CENSUS] = 'C', [DSC_PHASE_FORWARD] = 'F', [DSC_PHASE_BACKWARD] = 'I', [DSC_PHASE_WEIGHTS] = 'W'};
+    static const char letters[DSC_PHASE_COUNT] = {[DSC_PHASE_COUNTING_PASS] = 'C',
+                                                  [DSC_PHASE_FORWARD] = 'F',
+                                                  [DSC_PHASE_BACKWARD] = 'I',
+                                                  [DSC_PHASE_WEIGHTS] = 'W'};
     return letters[phase];
 }
 

@@ -1,7 +1,8 @@
 /* schedule: gives each pipeline rank its order of steps and transfers, for each size of the batch.
  * Needs:      the programs that lower wrote. With one stage, it does nothing.
  * Guarantees: every micro-batch passes through every routine of its stages, after what that reads. A pair runs its
- *             forward and then its backward. Each transfer has a wait. Each buffer of a micro-batch is in a frame. */
+ *             forward and then its backward. Each transfer has a wait. Each buffer of a micro-batch is in an activation
+ *             slot. */
 #include "passes/passes.h"
 #include "passes/schedule/assemble.h"
 #include "passes/schedule/timeline.h"
@@ -20,12 +21,12 @@ static bool receive_inputs(dsc_assembler *a, const dsc_step *step, dsc_order *or
 }
 
 /* A send has until the next of its kind to finish. */
-static bool write_order(dsc_assembler *a, const dsc_timeline *timeline, bool is_census, dsc_order *order) {
-    dsc_step sending[2 * DSC_MOST_CHUNKS] = {0};
+static bool write_order(dsc_assembler *a, const dsc_timeline *timeline, bool is_counting_pass, dsc_order *order) {
+    dsc_step sending[2 * DSC_MAX_CHUNKS] = {0};
     for (size_t i = 0; i < timeline->count; i++) {
         dsc_event event = timeline->items[i];
         dsc_task *task = event.step.tasks;
-        if (is_census) task->letter = 'C';
+        if (is_counting_pass) task->letter = 'C';
         dsc_step *earlier = &sending[2 * task->chunk + (task->letter == 'B')];
         if (event.kind == DSC_COMPUTES && !receive_inputs(a, &event.step, order)) return false;
         if (event.kind == DSC_SENDS && earlier->tasks[0].letter &&
@@ -61,7 +62,8 @@ static bool write_orders(dsc_program *program, const timelines *all, size_t coun
     dsc_assembler *a = dsc_assembler_start(program, arena, scratch);
     for (size_t i = 0; a && i < count; i++) {
         dsc_step_orders orders = {.micro_batches = all[i].micro_batches};
-        if (!write_order(a, &all[i].forwards[program->rank], true, i ? &orders.census_order : &program->census_order) ||
+        if (!write_order(a, &all[i].forwards[program->rank], true,
+                         i ? &orders.counting_order : &program->counting_order) ||
             !write_order(a, &all[i].steps[program->rank], false, i ? &orders.order : &program->order) ||
             (i && !DSC_PUSH(arena, program->ramp, orders)))
             return false;
@@ -81,7 +83,7 @@ dsc_status dsc_pass_schedule(dsc_module *module, const dsc_pass_options *options
         DSC_TRY(make_timelines(module->layout, i ? options->ramp[i - 1] : module->layout.micro_batches,
                                i ? NULL : options->orders, has_backward, scratch, &all[i], err));
     for (dsc_program *program = module->program; program < module->program + module->program_count; program++) {
-        if (program->order.count || program->frames.count || program->arena_bytes || program->ramp.count)
+        if (program->order.count || program->slots.count || program->arena_bytes || program->ramp.count)
             return dsc_reject(err, DSC_NOWHERE, "the program is scheduled already");
         if (!write_orders(program, all, count, module->graph.arena, scratch)) return dsc_no_memory(err);
     }

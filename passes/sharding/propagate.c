@@ -1,8 +1,8 @@
 /* propagate: gives every value before the optimizer a sharding over cp and tp, the ranks that share a micro-batch. It
  * starts from the shardings that weights declare and that reshard ops ask for, and follows each op's rule.
  * Guarantees: the same values and shapes. Every op's operands are sharded as its rule needs. A loss, and what is added
- *             to a gradient or a tally, is a partial sum over these ranks, which partition completes with the sum over
- *             the batch. With one such rank, no reshard or sharding is left. */
+ *             to a gradient or an accumulator, is a partial sum over these ranks, which partition completes with the
+ * sum over the batch. With one such rank, no reshard or sharding is left. */
 #include "passes/passes.h"
 #include "passes/sharding/propagation.h"
 
@@ -37,7 +37,7 @@ static dsc_node *leave_for_partition(dsc_propagation *p, const dsc_node *old, ds
     return dsc_copy_sharded(p, old, inputs, asked);
 }
 
-/* Partition sums a tally over the ranks between two passes over the batch. */
+/* Partition sums an accumulator over the ranks between two passes over the batch. */
 static void read_totals(dsc_propagation *p, const dsc_node *old, dsc_inputs *inputs) {
     for (size_t k = dsc_node_is(old, DSC_IN_PLACE); k < old->input_count; k++) {
         if (!dsc_is_read_as_total(inputs->at[k], old->site.phase)) continue;

@@ -5,8 +5,8 @@
 typedef struct {
     const dsc_node *leader; /* the first matmul of its family */
     const dsc_node *next;
-    int64_t start;                /* of its columns in the merged result */
-    dsc_node *weights, *products; /* of a leader: the merged ones */
+    int64_t start;               /* of its columns in the merged result */
+    dsc_node *weights, *matmuls; /* of a leader: the merged ones */
 } member;
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
 
 static int64_t width_of(const dsc_node *matmul) { return matmul->type.dims[1]; }
 
-/* x times a weight that prepare rounds, with nothing reading the product before it is rounded. */
+/* x times a weight that prepare rounds, with nothing reading the matmul before it is rounded. */
 static bool is_rounded_linear(const merger *m, const dsc_node *node) {
     if ((node->op != DSC_OP_MATMUL && node->op != DSC_OP_GROUPED_MATMUL) || node->input_count > 2) return false;
     const dsc_node *weight = node->inputs[1];
@@ -78,8 +78,8 @@ static void rebuild(merger *m, const dsc_node *old) {
     } else {
         member *family = &m->of[own->leader->id];
         inputs.at[1] = family->weights;
-        if (!family->products) family->products = dsc_cast(b, dsc_build_like(b, old, inputs.at), DSC_BF16);
-        m->r.map[old->id] = dsc_slice(b, family->products, 1, own->start, width_of(old));
+        if (!family->matmuls) family->matmuls = dsc_cast(b, dsc_build_like(b, old, inputs.at), DSC_BF16);
+        m->r.map[old->id] = dsc_slice(b, family->matmuls, 1, own->start, width_of(old));
     }
 }
 

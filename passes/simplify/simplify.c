@@ -6,7 +6,7 @@
 #include "passes/passes.h"
 #include "passes/simplify/steps.h"
 
-enum { MOST_ROUNDS = 8 };
+enum { MAX_ROUNDS = 8 };
 
 static dsc_hash hash_attr(dsc_hash hash, const dsc_attr *attr) {
     hash = dsc_hash_string(hash, dsc_attr_name(attr->key));
@@ -57,7 +57,7 @@ dsc_status dsc_pass_simplify(dsc_module *module, const dsc_pass_options *options
     DSC_TRY(dsc_remove_dead(graph, scratch, err));
     DSC_TRY(dsc_merge_matmuls(graph, scratch, err));
     bool folded = true;
-    for (int round = 0; folded && round < MOST_ROUNDS; round++) {
+    for (int round = 0; folded && round < MAX_ROUNDS; round++) {
         folded = false;
         DSC_TRY(fold_and_share(graph, scratch, &folded, err));
         DSC_TRY(dsc_remove_dead(graph, scratch, err));

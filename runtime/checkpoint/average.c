@@ -15,7 +15,7 @@ static dsc_status blend(void *context, dsc_error *err) {
 dsc_status dsc_average_add(dsc_average *average, dsc_executor *executor, dsc_error *err) {
     if (average->decay == 0) return DSC_OK;
     DSC_TRY(dsc_worker_join(&average->worker, err));
-    DSC_TRY(dsc_copy_portion(executor, average->weights, average->latest, err));
+    DSC_TRY(dsc_copy_checkpoint_shard(executor, average->weights, average->latest, err));
     average->steps++;
     return dsc_worker_start(&average->worker, blend, average, err);
 }

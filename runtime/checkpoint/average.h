@@ -4,14 +4,14 @@
 #ifndef DSC_RUNTIME_CHECKPOINT_AVERAGE_H
 #define DSC_RUNTIME_CHECKPOINT_AVERAGE_H
 
-#include "runtime/checkpoint/portion.h"
+#include "runtime/checkpoint/shard.h"
 #include "runtime/worker.h"
 
 typedef struct {
     double decay;  /* 0 keeps none */
     int64_t steps; /* that it has taken in */
-    const dsc_portion *weights;
-    float *values, *latest; /* copies of that portion */
+    const dsc_checkpoint_shard *weights;
+    float *values, *latest; /* copies of that shard */
     dsc_worker worker;
 } dsc_average;
 

@@ -1,7 +1,7 @@
 #include "runtime/checkpoint/copy.h"
 
 #include "ir/support/numbers.h"
-#include "runtime/checkpoint/pieces.h"
+#include "runtime/checkpoint/file_tensors.h"
 #include "runtime/elements.h"
 
 /* Writes those of the values that this rank has a place for. */
@@ -21,7 +21,7 @@ static dsc_status keep_own(dsc_executor *to, const dsc_tensor *target, dsc_range
 static dsc_status copy_share(dsc_executor *to, const dsc_tensor *target, dsc_executor *from, const dsc_tensor *source,
                              int64_t owner, const dsc_share *share, dsc_error *err) {
     dsc_world *world = dsc_executor_world(from);
-    const dsc_piece whole = {.type = source->type, .tensor = source};
+    const dsc_file_tensor whole = {.type = source->type, .tensor = source};
     float values[DSC_CHUNK];
     for (dsc_range s = {0}; dsc_next_segment(&whole, share, &s);) {
         if (owner == dsc_world_rank(world)) DSC_TRY(dsc_executor_read(from, source, s.first, s.count, values, err));

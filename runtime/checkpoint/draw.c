@@ -1,5 +1,6 @@
-/* Seeded values for a program's tensors. Each piece has its own key, so an expert's do not depend on the others. */
-#include "runtime/checkpoint/pieces.h"
+/* Seeded values for a program's tensors. Each file tensor has its own key, so an expert's do not depend on the
+ * others. */
+#include "runtime/checkpoint/file_tensors.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/elements.h"
 #include "runtime/random.h"
@@ -15,28 +16,29 @@ static float sample(const dsc_distribution *distribution, uint64_t bits) {
     return (float)(distribution->mean + distribution->spread * unit);
 }
 
-static dsc_status draw_piece(dsc_executor *executor, const dsc_piece *piece, const dsc_distribution *distribution,
-                             uint64_t seed, dsc_error *err) {
-    const uint64_t key = dsc_random_key(seed, piece->name);
-    const dsc_share share = dsc_executor_share(executor, piece->tensor);
+static dsc_status draw_file_tensor(dsc_executor *executor, const dsc_file_tensor *file_tensor,
+                                   const dsc_distribution *distribution, uint64_t seed, dsc_error *err) {
+    const uint64_t key = dsc_random_key(seed, file_tensor->name);
+    const dsc_share share = dsc_executor_share(executor, file_tensor->tensor);
     float values[DSC_CHUNK];
-    for (dsc_range s = {0}; dsc_next_segment(piece, &share, &s);) {
+    for (dsc_range s = {0}; dsc_next_segment(file_tensor, &share, &s);) {
 #pragma omp parallel for if (s.count >= WORTH_THREADS)
         for (int64_t i = 0; i < s.count; i++)
             values[i] = sample(distribution, dsc_random_bits(key, (uint64_t)(s.first + i)));
-        DSC_TRY(dsc_executor_write_floats(executor, piece->tensor, piece->first + s.first, s.count, values, err));
+        DSC_TRY(dsc_executor_write_floats(executor, file_tensor->tensor, file_tensor->first + s.first, s.count, values,
+                                          err));
     }
-    return dsc_executor_clear_padding(executor, piece->tensor, err);
+    return dsc_executor_clear_padding(executor, file_tensor->tensor, err);
 }
 
 dsc_status dsc_draw_tensors(dsc_executor *executor, dsc_distribution_rule *choose, uint64_t seed, dsc_error *err) {
     dsc_arena arena = {0};
-    dsc_pieces pieces;
-    dsc_status status = dsc_list_pieces(&arena, dsc_executor_program(executor), NULL, &pieces, err);
-    for (size_t i = 0; status == DSC_OK && i < pieces.count; i++) {
+    dsc_file_tensors file_tensors;
+    dsc_status status = dsc_list_file_tensors(&arena, dsc_executor_program(executor), NULL, &file_tensors, err);
+    for (size_t i = 0; status == DSC_OK && i < file_tensors.count; i++) {
         dsc_distribution distribution;
-        if (choose(pieces.items[i].tensor, &distribution))
-            status = draw_piece(executor, &pieces.items[i], &distribution, seed, err);
+        if (choose(file_tensors.items[i].tensor, &distribution))
+            status = draw_file_tensor(executor, &file_tensors.items[i], &distribution, seed, err);
     }
     dsc_arena_release(&arena);
     return status;

@@ -20,13 +20,15 @@ bool dsc_is_spike(const dsc_health *health, double grad_norm, double factor) {
 }
 
 /* The constant keeps noise in a loss near zero from counting. */
-static double max_usual_loss(const dsc_health *health) { return health->min_loss + fabsf(health->min_loss) / 4 + 0.1; }
-
-bool dsc_is_usual_loss(const dsc_health *health, double loss) {
-    return health->updates >= WINDOW && isfinite(loss) && loss <= max_usual_loss(health);
+static double max_expected_loss(const dsc_health *health) {
+    return health->min_loss + fabsf(health->min_loss) / 4 + 0.1;
 }
 
-bool dsc_loss_has_diverged(const dsc_health *health) { return health->loss > max_usual_loss(health); }
+bool dsc_is_expected_loss(const dsc_health *health, double loss) {
+    return health->updates >= WINDOW && isfinite(loss) && loss <= max_expected_loss(health);
+}
+
+bool dsc_loss_has_diverged(const dsc_health *health) { return health->loss > max_expected_loss(health); }
 bool dsc_is_healthy(const dsc_health *health) {
     return !health->skipped_in_a_row && !health->has_jumped && !dsc_loss_has_diverged(health);
 }

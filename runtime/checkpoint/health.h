@@ -18,7 +18,7 @@ void dsc_health_add(dsc_health *health, double loss, double grad_norm); /* of an
 
 /* These two are false until the averages have taken in enough updates. A factor of 0 finds no spike. */
 bool dsc_is_spike(const dsc_health *health, double grad_norm, double factor);
-bool dsc_is_usual_loss(const dsc_health *health, double loss);
+bool dsc_is_expected_loss(const dsc_health *health, double loss);
 
 bool dsc_loss_has_diverged(const dsc_health *health);
 bool dsc_is_healthy(const dsc_health *health); /* not diverged, nor after a jump or a skipped step */

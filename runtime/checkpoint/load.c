@@ -1,34 +1,36 @@
 /* From files into a program. */
 #include "runtime/checkpoint/checkpoints.h"
 #include "runtime/checkpoint/checksum.h"
-#include "runtime/checkpoint/portion.h"
+#include "runtime/checkpoint/shard.h"
 #include "runtime/checkpoint/store.h"
 #include "runtime/checkpoint/weights.h"
 
 #include <string.h>
 
-static dsc_status check_piece(const dsc_store *store, const dsc_piece *piece, dsc_error *err) {
-    const dsc_stored *stored = dsc_store_find(store, piece->name);
-    if (!stored) return dsc_reject(err, DSC_IN_FILE(store->path), "tensor '%s' is missing", piece->name);
-    const dsc_shape wanted = dsc_shape_of(&piece->type);
+static dsc_status check_file_tensor(const dsc_store *store, const dsc_file_tensor *file_tensor, dsc_error *err) {
+    const dsc_stored *stored = dsc_store_find(store, file_tensor->name);
+    if (!stored) return dsc_reject(err, DSC_IN_FILE(store->path), "tensor '%s' is missing", file_tensor->name);
+    const dsc_shape wanted = dsc_shape_of(&file_tensor->type);
     if (!dsc_shape_equal(&stored->shape, &wanted))
         return dsc_reject(err, DSC_IN_FILE(stored->path), "tensor '%s' has shape %s, but the model needs %s",
-                          piece->name, dsc_shape_str(&stored->shape).text, dsc_shape_str(&wanted).text);
+                          file_tensor->name, dsc_shape_str(&stored->shape).text, dsc_shape_str(&wanted).text);
     if (dsc_element_is_integer(stored->element))
         return dsc_reject(err, DSC_IN_FILE(stored->path), "tensor '%s' is %s, but the model needs floating point",
-                          piece->name, stored->dtype);
+                          file_tensor->name, stored->dtype);
     return dsc_store_check(store, stored, err);
 }
 
-static dsc_status load_piece(dsc_executor *executor, const dsc_store *store, const dsc_piece *piece, dsc_error *err) {
-    const dsc_stored *stored = dsc_store_find(store, piece->name);
-    const dsc_share share = dsc_executor_share(executor, piece->tensor);
+static dsc_status load_file_tensor(dsc_executor *executor, const dsc_store *store, const dsc_file_tensor *file_tensor,
+                                   dsc_error *err) {
+    const dsc_stored *stored = dsc_store_find(store, file_tensor->name);
+    const dsc_share share = dsc_executor_share(executor, file_tensor->tensor);
     float values[DSC_CHUNK];
-    for (dsc_range s = {0}; dsc_next_segment(piece, &share, &s);) {
+    for (dsc_range s = {0}; dsc_next_segment(file_tensor, &share, &s);) {
         dsc_store_read(store, stored, s.first, s.count, values);
-        DSC_TRY(dsc_executor_write_floats(executor, piece->tensor, piece->first + s.first, s.count, values, err));
+        DSC_TRY(dsc_executor_write_floats(executor, file_tensor->tensor, file_tensor->first + s.first, s.count, values,
+                                          err));
     }
-    return dsc_executor_clear_padding(executor, piece->tensor, err);
+    return dsc_executor_clear_padding(executor, file_tensor->tensor, err);
 }
 
 static dsc_status close_store(dsc_store *store, dsc_status status, dsc_error *err) {
@@ -41,26 +43,28 @@ static dsc_status close_store(dsc_store *store, dsc_status status, dsc_error *er
 static dsc_status load(dsc_executor *executor, const dsc_program *program, dsc_tensor_filter *wanted, const char *path,
                        dsc_error *err) {
     dsc_store store;
-    dsc_pieces pieces = {0};
+    dsc_file_tensors file_tensors = {0};
     dsc_status status = dsc_store_open(&store, path, err);
-    if (status == DSC_OK && program) status = dsc_list_pieces(&store.arena, program, wanted, &pieces, err);
-    for (size_t i = 0; status == DSC_OK && i < pieces.count; i++) status = check_piece(&store, &pieces.items[i], err);
+    if (status == DSC_OK && program) status = dsc_list_file_tensors(&store.arena, program, wanted, &file_tensors, err);
+    for (size_t i = 0; status == DSC_OK && i < file_tensors.count; i++)
+        status = check_file_tensor(&store, &file_tensors.items[i], err);
     if (status == DSC_OK && executor) status = dsc_verify_checksum(store.path, dsc_executor_world(executor), err);
-    for (size_t i = 0; status == DSC_OK && executor && i < pieces.count; i++)
-        status = load_piece(executor, &store, &pieces.items[i], err);
+    for (size_t i = 0; status == DSC_OK && executor && i < file_tensors.count; i++)
+        status = load_file_tensor(executor, &store, &file_tensors.items[i], err);
     return close_store(&store, status, err);
 }
 
-dsc_status dsc_load_portion(const dsc_portion *portion, const char *path, dsc_world *world, float *copy,
-                            dsc_error *err) {
+dsc_status dsc_load_checkpoint_shard(const dsc_checkpoint_shard *shard, const char *path, dsc_world *world, float *copy,
+                                     dsc_error *err) {
     dsc_store store;
     dsc_status status = dsc_store_open(&store, path, err);
     if (status == DSC_OK) status = dsc_verify_checksum(path, world, err);
-    for (size_t i = 0; status == DSC_OK && i < portion->parts.count; i++) {
-        const dsc_part *part = &portion->parts.items[i];
-        status = check_piece(&store, &part->piece, err);
-        const dsc_stored *stored = dsc_store_find(&store, part->piece.name);
-        for (dsc_range s = {0}; status == DSC_OK && dsc_next_segment(&part->piece, &part->share, &s); copy += s.count)
+    for (size_t i = 0; status == DSC_OK && i < shard->parts.count; i++) {
+        const dsc_part *part = &shard->parts.items[i];
+        status = check_file_tensor(&store, &part->file_tensor, err);
+        const dsc_stored *stored = dsc_store_find(&store, part->file_tensor.name);
+        for (dsc_range s = {0}; status == DSC_OK && dsc_next_segment(&part->file_tensor, &part->share, &s);
+             copy += s.count)
             dsc_store_read(&store, stored, s.first, s.count, copy);
     }
     return close_store(&store, status, err);
@@ -80,13 +84,13 @@ bool dsc_weights_lack(const char *path, const char *part) {
 
 static dsc_status list_unused(dsc_arena *arena, dsc_store *store, const dsc_program *program, dsc_tensor_names *unused,
                               dsc_error *err) {
-    dsc_pieces pieces;
-    DSC_TRY(dsc_list_pieces(&store->arena, program, dsc_is_weight, &pieces, err));
+    dsc_file_tensors file_tensors;
+    DSC_TRY(dsc_list_file_tensors(&store->arena, program, dsc_is_weight, &file_tensors, err));
     dsc_table used = {.arena = &store->arena};
-    for (size_t i = 0; i < pieces.count; i++) {
-        void **slot = dsc_table_slot(&used, pieces.items[i].name, strlen(pieces.items[i].name));
+    for (size_t i = 0; i < file_tensors.count; i++) {
+        void **slot = dsc_table_slot(&used, file_tensors.items[i].name, strlen(file_tensors.items[i].name));
         if (!slot) return dsc_no_memory(err);
-        *slot = &pieces.items[i];
+        *slot = &file_tensors.items[i];
     }
     for (size_t i = 0; i < store->tensors.count; i++) {
         const char *name = store->tensors.items[i]->name;

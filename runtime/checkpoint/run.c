@@ -2,7 +2,7 @@
 
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/checkpoints.h"
-#include "runtime/checkpoint/keeper.h"
+#include "runtime/checkpoint/manager.h"
 #include "runtime/checkpoint/start.h"
 #include "runtime/checkpoint/store.h"
 #include "runtime/json.h"
@@ -24,7 +24,7 @@ struct dsc_run {
     bool made_folder, made_marker;
     dsc_logs logs;
     dsc_error log_failure; /* the first; empty if there was none */
-    dsc_keeper *keeper;
+    dsc_checkpoint_manager *manager;
     dsc_hash_hex fingerprint;
     dsc_start start;
     dsc_position position;
@@ -155,7 +155,7 @@ dsc_position dsc_run_position(const dsc_run *run) { return run->position; }
 
 int64_t dsc_run_saved_step(const dsc_run *run) {
     return dsc_max(run->start.is_branch ? 0 : run->position.step,
-                   run->keeper ? dsc_keeper_published_step(run->keeper) : 0);
+                   run->manager ? dsc_checkpoint_manager_published_step(run->manager) : 0);
 }
 
 static dsc_status check_same_folder(const dsc_run *run, dsc_world *world, dsc_error *err) {
@@ -171,8 +171,8 @@ static dsc_status check_same_folder(const dsc_run *run, dsc_world *world, dsc_er
 
 dsc_status dsc_run_begin(dsc_run *run, dsc_executor *executor, dsc_error *err) {
     DSC_TRY(check_same_folder(run, dsc_executor_world(executor), err));
-    DSC_TRY(dsc_keeper_create(run->arena, &run->options, executor, &run->keeper, err));
-    if (run->start.checkpoint) DSC_TRY(dsc_keeper_load(run->keeper, run->start.checkpoint, err));
+    DSC_TRY(dsc_checkpoint_manager_create(run->arena, &run->options, executor, &run->manager, err));
+    if (run->start.checkpoint) DSC_TRY(dsc_checkpoint_manager_load(run->manager, run->start.checkpoint, err));
     run->saving_step = dsc_run_saved_step(run);
     DSC_TRY(dsc_world_barrier(dsc_executor_world(executor), "loading the weights", err));
     if (run->options.is_follower) return DSC_OK;
@@ -206,16 +206,20 @@ dsc_status dsc_run_check_logs(const dsc_run *run, dsc_error *err) {
     return *run->log_failure.message ? dsc_fail(err, "%s", run->log_failure.message) : DSC_OK;
 }
 
-dsc_status dsc_run_after_update(dsc_run *run, dsc_error *err) { return dsc_keeper_after_update(run->keeper, err); }
-dsc_status dsc_run_finish_save(dsc_run *run, dsc_error *err) { return dsc_keeper_finish(run->keeper, err); }
-void dsc_run_end(dsc_run *run) { dsc_keeper_stop(run->keeper); }
+dsc_status dsc_run_after_update(dsc_run *run, dsc_error *err) {
+    return dsc_checkpoint_manager_after_update(run->manager, err);
+}
+dsc_status dsc_run_finish_save(dsc_run *run, dsc_error *err) {
+    return dsc_checkpoint_manager_finish(run->manager, err);
+}
+void dsc_run_end(dsc_run *run) { dsc_checkpoint_manager_stop(run->manager); }
 
 static dsc_status save(dsc_run *run, dsc_position position, bool in_background, dsc_error *err) {
     if (position.step == run->saving_step) return DSC_OK;
     run->saving_step = position.step;
     if (dsc_logs_sync(&run->logs, err) != DSC_OK) keep_log_failure(run, err); /* so a saved step is a logged one */
     const dsc_manifest manifest = manifest_at(run, position);
-    return dsc_keeper_save(run->keeper, &manifest, in_background, err);
+    return dsc_checkpoint_manager_save(run->manager, &manifest, in_background, err);
 }
 
 dsc_status dsc_run_start_save(dsc_run *run, dsc_position position, dsc_error *err) {

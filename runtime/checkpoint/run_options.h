@@ -31,12 +31,12 @@ typedef struct {
     const dsc_data *data;
     bool accept_changes; /* --resume */
     bool is_follower;    /* a rank but 0, which opens the run after that one and writes only its share of checkpoints */
-    int64_t keep_checkpoints;         /* 0 keeps all */
-    double average_decay;             /* 0 keeps no moving average */
-    bool saves_in_background;         /* which takes host memory for a copy of the state */
-    dsc_bytes tokenizer_text;         /* kept as DSC_TOKENIZER_FILE beside each spec, unless it is empty */
-    const dsc_named_text *companions; /* other files that each checkpoint keeps, for an export */
-    size_t companion_count;
+    int64_t keep_checkpoints;              /* 0 keeps all */
+    double average_decay;                  /* 0 keeps no moving average */
+    bool saves_in_background;              /* which takes host memory for a copy of the state */
+    dsc_bytes tokenizer_text;              /* kept as DSC_TOKENIZER_FILE beside each spec, unless it is empty */
+    const dsc_named_text *auxiliary_files; /* other files that each checkpoint keeps, for an export */
+    size_t auxiliary_file_count;
     int64_t keep_every; /* a checkpoint of a multiple of this step is never removed; 0 for none */
     dsc_named_start from;
 } dsc_run_options;

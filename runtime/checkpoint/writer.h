@@ -3,7 +3,7 @@
 #ifndef DSC_RUNTIME_CHECKPOINT_WRITER_H
 #define DSC_RUNTIME_CHECKPOINT_WRITER_H
 
-#include "runtime/checkpoint/pieces.h"
+#include "runtime/checkpoint/file_tensors.h"
 #include "runtime/checkpoint/shared_file.h"
 #include "runtime/executor.h"
 
@@ -17,10 +17,11 @@ typedef struct {
     int64_t data_start;
 } dsc_writer;
 
-dsc_status dsc_writer_open(dsc_writer *writer, dsc_world *world, dsc_pieces *pieces, const char *path, dsc_error *err);
-/* Copies `count` of the piece's elements, from `from` on, to elements `at` onwards in the file. */
-dsc_status dsc_writer_copy(dsc_writer *writer, dsc_executor *executor, const dsc_piece *piece, int64_t from, int64_t at,
-                           int64_t count, dsc_error *err);
+dsc_status dsc_writer_open(dsc_writer *writer, dsc_world *world, dsc_file_tensors *file_tensors, const char *path,
+                           dsc_error *err);
+/* Copies `count` of the file tensor's elements, from `from` on, to elements `at` onwards in the file. */
+dsc_status dsc_writer_copy(dsc_writer *writer, dsc_executor *executor, const dsc_file_tensor *file_tensor, int64_t from,
+                           int64_t at, int64_t count, dsc_error *err);
 /* Publishes the file if `status` is DSC_OK. Otherwise discards it, and gives `status` back. */
 dsc_status dsc_writer_close(dsc_writer *writer, dsc_status status, dsc_error *err);
 

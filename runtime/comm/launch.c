@@ -124,9 +124,9 @@ static void forward(int number) {
 
 /* mpirun leaves without waiting for the ranks that it has killed, and in a container nothing else may reap them. */
 static void reap_orphans(void) {
-    enum { MOST_LOOKS = 200, PAUSE_MICROSECONDS = 10000 };
+    enum { MAX_LOOKS = 200, PAUSE_MICROSECONDS = 10000 };
     pid_t reaped = 0;
-    for (int looks = 0; looks < MOST_LOOKS && (reaped = waitpid(-1, NULL, WNOHANG)) >= 0; looks += !reaped)
+    for (int looks = 0; looks < MAX_LOOKS && (reaped = waitpid(-1, NULL, WNOHANG)) >= 0; looks += !reaped)
         if (!reaped) usleep(PAUSE_MICROSECONDS);
 }
 
@@ -177,10 +177,10 @@ static dsc_status interpret(int code, dsc_error *err) {
 }
 
 dsc_status dsc_launch(int64_t ranks, char *const *argv, dsc_error *err) {
-    if (ranks < 1 || ranks > DSC_MOST_LOCAL_RANKS)
+    if (ranks < 1 || ranks > DSC_MAX_LOCAL_RANKS)
         return dsc_reject(err, DSC_NOWHERE,
                           "dsc starts at most %d ranks itself; start these %" PRId64 " with mpirun or srun",
-                          DSC_MOST_LOCAL_RANKS, ranks);
+                          DSC_MAX_LOCAL_RANKS, ranks);
     /* A rank that took itself for a first process would start ranks in turn, without end. */
     DSC_TRY(dsc_launcher_check(err));
     if (getenv(DSC_CHILD_VARIABLE)) return dsc_fail(err, "a rank that dsc started cannot start ranks of its own");

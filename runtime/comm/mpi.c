@@ -1,7 +1,7 @@
 /* Transfers between CPUs. It keeps NCCL's rules, so that a program that would hang on GPUs hangs here too: a stream
  * carries one transfer at a time, there is one tag, and a send is complete only when it has been matched. Collectives
  * are made of such sends, and sum in the order of the members, so that results repeat bit for bit. */
-#include "runtime/comm/carrier.h"
+#include "runtime/comm/backend.h"
 
 #include "ir/support/numbers.h"
 #include "runtime/comm/deadline.h"
@@ -14,9 +14,9 @@
 
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows only MPI_Wait, which has no timeout */
 
-enum { TAG = 0, LONGEST_MESSAGE = 1 << 30, SCRATCH_PER_ARENA = 128, LEAST_SCRATCH = 1 << 12, MOST_SCRATCH = 1 << 24 };
+enum { TAG = 0, LONGEST_MESSAGE = 1 << 30, SCRATCH_PER_ARENA = 128, MIN_SCRATCH = 1 << 12, MAX_SCRATCH = 1 << 24 };
 
-/* A stream's oldest transfer moves in rounds, each of which carries the same range of every leg. */
+/* A stream's oldest transfer moves in rounds, each of which carries the same range of every segment. */
 typedef struct {
     MPI_Request *requests; /* a receive and a send for each member */
     int64_t members, own;  /* in the transfer's group */
@@ -30,7 +30,7 @@ typedef struct {
     MPI_Comm groups[DSC_GROUP_COUNT]; /* by communicator */
     lane lanes[DSC_STREAM_COUNT];
     double delay, link_is_free; /* of the slow link that $DSC_EXCHANGE_DELAY_MS imitates */
-} carrier;
+} backend;
 
 static char *at(dsc_address address, int64_t offset) {
     return (char *)(uintptr_t)address + offset; /* NOLINT(performance-no-int-to-ptr): a CPU's address is a pointer */
@@ -45,8 +45,8 @@ static void begin(dsc_transport *transport, lane *l, dsc_queued *queued) {
     l->piece = dsc_is_reduction(instruction->kind) ? l->scratch_bytes / l->members / 8 * 8 : LONGEST_MESSAGE;
     l->first = l->longest = 0;
     for (int64_t member = 0; member < l->members; member++) {
-        const dsc_leg leg = dsc_transfer_leg(&queued->transfer, member);
-        l->longest = dsc_max(l->longest, dsc_max(leg.sent, leg.received));
+        const dsc_peer_segment segment = dsc_transfer_segment(&queued->transfer, member);
+        l->longest = dsc_max(l->longest, dsc_max(segment.sent, segment.received));
     }
     queued->has_begun = true;
     queued->span = dsc_trace_transfer(transport->options.trace, instruction, NULL);
@@ -55,17 +55,17 @@ static void begin(dsc_transport *transport, lane *l, dsc_queued *queued) {
 static void post_round(lane *l, const dsc_transfer *transfer, MPI_Comm group) {
     const bool reduces = dsc_is_reduction(transfer->instruction->kind);
     for (int member = 0; member < l->members; member++) {
-        const dsc_leg leg = dsc_transfer_leg(transfer, member);
-        const int received = in_round(l, leg.received), sent = in_round(l, leg.sent);
+        const dsc_peer_segment segment = dsc_transfer_segment(transfer, member);
+        const int received = in_round(l, segment.received), sent = in_round(l, segment.sent);
         MPI_Request *requests = &l->requests[(ptrdiff_t)2 * member];
-        char *to = reduces ? l->scratch + member * l->piece : at(leg.to, l->first);
+        char *to = reduces ? l->scratch + member * l->piece : at(segment.to, l->first);
         requests[0] = requests[1] = MPI_REQUEST_NULL;
         if (member == l->own && sent && received) {
-            memmove(to, at(leg.from, l->first), (size_t)sent);
+            memmove(to, at(segment.from, l->first), (size_t)sent);
             continue;
         }
         if (received) MPI_Irecv(to, received, MPI_BYTE, member, TAG, group, &requests[0]);
-        if (sent) MPI_Issend(at(leg.from, l->first), sent, MPI_BYTE, member, TAG, group, &requests[1]);
+        if (sent) MPI_Issend(at(segment.from, l->first), sent, MPI_BYTE, member, TAG, group, &requests[1]);
     }
     l->is_posted = true;
 }
@@ -81,7 +81,7 @@ static void test_round(const dsc_transport *transport, lane *l, dsc_queued *queu
         l->is_broken = MPI_Test(&l->requests[i], &done, &status) != MPI_SUCCESS;
         if (done && i % 2 == 0 && !l->is_broken) {
             MPI_Get_count(&status, MPI_BYTE, &bytes);
-            l->is_broken = bytes != in_round(l, dsc_transfer_leg(&queued->transfer, i / 2).received);
+            l->is_broken = bytes != in_round(l, dsc_transfer_segment(&queued->transfer, i / 2).received);
         }
         if (!done || l->is_broken) return;
     }
@@ -101,7 +101,7 @@ static void sum_round(const lane *l, const dsc_transfer *transfer) {
 }
 
 static dsc_status advance(dsc_transport *transport, dsc_queued *queued, bool *finished, dsc_error *err) {
-    carrier *mpi = transport->carrier;
+    backend *mpi = transport->backend;
     lane *l = &mpi->lanes[queued->stream];
     const dsc_instruction *instruction = queued->transfer.instruction;
     *finished = false;
@@ -124,14 +124,14 @@ static dsc_status advance(dsc_transport *transport, dsc_queued *queued, bool *fi
 
 static dsc_status enqueue(dsc_transport *transport, dsc_queued *queued, dsc_error *err) {
     (void)err;
-    carrier *mpi = transport->carrier;
+    backend *mpi = transport->backend;
     const dsc_instruction_kind kind = queued->transfer.instruction->kind;
     if (kind == DSC_EXCHANGE || kind == DSC_RETURN)
         queued->due = mpi->link_is_free = fmax(mpi->link_is_free, omp_get_wtime()) + mpi->delay;
     return DSC_OK;
 }
 
-static dsc_status read_delay(carrier *mpi, dsc_error *err) {
+static dsc_status read_delay(backend *mpi, dsc_error *err) {
     const char *text = getenv("DSC_EXCHANGE_DELAY_MS");
     if (!text || !*text) return DSC_OK;
     char *end;
@@ -142,13 +142,13 @@ static dsc_status read_delay(carrier *mpi, dsc_error *err) {
 }
 
 /* The scratch is a small part of the arena, and equal on all ranks because it sets the size of a round. */
-static dsc_status make_lanes(dsc_arena *arena, dsc_transport *transport, carrier *mpi, dsc_error *err) {
+static dsc_status make_lanes(dsc_arena *arena, dsc_transport *transport, backend *mpi, dsc_error *err) {
     const int64_t ranks = dsc_world_size(transport->options.world);
-    const int64_t share = dsc_min(transport->smallest_arena / SCRATCH_PER_ARENA, MOST_SCRATCH);
+    const int64_t share = dsc_min(transport->smallest_arena / SCRATCH_PER_ARENA, MAX_SCRATCH);
     for (dsc_stream stream = 0; stream < DSC_STREAM_COUNT; stream++) {
         lane *l = &mpi->lanes[stream];
         const int64_t needed = transport->reduced_bytes[stream];
-        l->scratch_bytes = needed ? dsc_min(needed, dsc_max(share, LEAST_SCRATCH)) + 8 * ranks : 0;
+        l->scratch_bytes = needed ? dsc_min(needed, dsc_max(share, MIN_SCRATCH)) + 8 * ranks : 0;
         l->scratch = (char *)DSC_NEW(arena, int64_t, (size_t)l->scratch_bytes / 8 + 1);
         l->requests = DSC_NEW(arena, MPI_Request, 2 * (size_t)ranks);
         if (!l->scratch || !l->requests) return dsc_no_memory(err);
@@ -158,9 +158,9 @@ static dsc_status make_lanes(dsc_arena *arena, dsc_transport *transport, carrier
 }
 
 /* The communicators last until MPI ends: freeing one is collective, and a rank that fails closes alone. */
-dsc_status dsc_open_mpi_carrier(dsc_arena *arena, dsc_transport *transport, dsc_error *err) {
-    static const dsc_carrier_ops ops = {.enqueue = enqueue, .advance = advance};
-    carrier *mpi = transport->carrier = DSC_NEW(arena, carrier, 1);
+dsc_status dsc_open_mpi_backend(dsc_arena *arena, dsc_transport *transport, dsc_error *err) {
+    static const dsc_comm_backend_ops ops = {.enqueue = enqueue, .advance = advance};
+    backend *mpi = transport->backend = DSC_NEW(arena, backend, 1);
     transport->ops = &ops;
     if (!mpi) return dsc_no_memory(err);
     if (transport->options.world) {

@@ -1,6 +1,6 @@
 /* Transfers between GPUs: a communicator for each set of ranks, and a CUDA stream for each kind of traffic. Events
  * order them against the compute stream, so the host waits only where it needs a value. */
-#include "runtime/comm/carrier.h"
+#include "runtime/comm/backend.h"
 
 #include "ir/comm_sms.h"
 #include "ir/support/numbers.h"
@@ -20,38 +20,40 @@ typedef struct {
     dsc_nccl_comm groups[DSC_GROUP_COUNT]; /* NULL for a group of one. Several may have the same */
     dsc_cu_stream streams[DSC_STREAM_COUNT];
     dsc_cu_event done[DSC_STREAM_COUNT][DSC_QUEUE_LENGTH], ready, fence;
-} carrier;
+} backend;
 
 static void *pointer_to(dsc_address address) {
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): NCCL asks for pointers */
 }
 
-static dsc_status check(const carrier *c, dsc_nccl_result result, const char *action, dsc_error *err) {
+static dsc_status check(const backend *c, dsc_nccl_result result, const char *action, dsc_error *err) {
     if (result == DSC_ncclSuccess) return DSC_OK;
     return dsc_fail(err, "NCCL failed in %s: %s; %s", action, c->nccl.ncclGetErrorString(result),
                     c->nccl.ncclGetLastError(NULL));
 }
 
-/* Legs with no bytes are left out, on both sides alike. */
-static dsc_nccl_result post_leg(const carrier *c, dsc_group group, int64_t member, dsc_leg leg) {
+/* Segments with no bytes are left out, on both sides alike. */
+static dsc_nccl_result post_segment(const backend *c, dsc_group group, int64_t member, dsc_peer_segment segment) {
     dsc_nccl_comm comm = c->groups[group];
     dsc_cu_stream stream = c->streams[dsc_group_stream(group)];
     dsc_nccl_result result = DSC_ncclSuccess;
-    if (leg.sent)
-        result = c->nccl.ncclSend(pointer_to(leg.from), (size_t)leg.sent, DSC_ncclUint8, (int)member, comm, stream);
-    if (leg.received && !result)
-        result = c->nccl.ncclRecv(pointer_to(leg.to), (size_t)leg.received, DSC_ncclUint8, (int)member, comm, stream);
+    if (segment.sent)
+        result =
+            c->nccl.ncclSend(pointer_to(segment.from), (size_t)segment.sent, DSC_ncclUint8, (int)member, comm, stream);
+    if (segment.received && !result)
+        result = c->nccl.ncclRecv(pointer_to(segment.to), (size_t)segment.received, DSC_ncclUint8, (int)member, comm,
+                                  stream);
     return result;
 }
 
 /* A group that was started must be ended, whatever failed in it. */
-static dsc_nccl_result end_group(const carrier *c, dsc_nccl_result result) {
+static dsc_nccl_result end_group(const backend *c, dsc_nccl_result result) {
     const dsc_nccl_result ending = c->nccl.ncclGroupEnd();
     return result ? result : ending;
 }
 
 static dsc_nccl_result post(const dsc_transport *transport, const dsc_transfer *transfer) {
-    const carrier *c = transport->carrier;
+    const backend *c = transport->backend;
     const dsc_instruction *instruction = transfer->instruction;
     const dsc_group group = instruction->group;
     dsc_nccl_comm comm = c->groups[group];
@@ -67,20 +69,21 @@ static dsc_nccl_result post(const dsc_transport *transport, const dsc_transfer *
     }
     dsc_nccl_result result = c->nccl.ncclGroupStart();
     for (int64_t member = 0; member < dsc_group_size(&transport->program->layout, group) && !result; member++)
-        result = post_leg(c, group, member, dsc_transfer_leg(transfer, member));
+        result = post_segment(c, group, member, dsc_transfer_segment(transfer, member));
     return end_group(c, result);
 }
 
-static dsc_cu_result copy_alone(const carrier *c, const dsc_queued *queued) {
-    const dsc_leg leg = dsc_transfer_leg(&queued->transfer, 0);
-    if (!leg.sent || leg.to == leg.from) return DSC_CUDA_SUCCESS;
-    return c->gpu->driver.cuMemcpyDtoDAsync_v2(leg.to, leg.from, (size_t)leg.sent, c->streams[queued->stream]);
+static dsc_cu_result copy_alone(const backend *c, const dsc_queued *queued) {
+    const dsc_peer_segment segment = dsc_transfer_segment(&queued->transfer, 0);
+    if (!segment.sent || segment.to == segment.from) return DSC_CUDA_SUCCESS;
+    return c->gpu->driver.cuMemcpyDtoDAsync_v2(segment.to, segment.from, (size_t)segment.sent,
+                                               c->streams[queued->stream]);
 }
 
 /* Streams that use the same multiprocessors take turns. That cannot deadlock, since a program must work even if every
  * transfer blocks. */
 static dsc_cu_result wait_for_turn(const dsc_transport *transport, dsc_stream own) {
-    const carrier *c = transport->carrier;
+    const backend *c = transport->backend;
     dsc_cu_result result = DSC_CUDA_SUCCESS;
     for (dsc_stream other = DSC_STREAM_PIPELINE; other < DSC_STREAM_COUNT && !result; other++) {
         const size_t started = transport->queues[other].started;
@@ -91,7 +94,7 @@ static dsc_cu_result wait_for_turn(const dsc_transport *transport, dsc_stream ow
 }
 
 static dsc_status enqueue(dsc_transport *transport, dsc_queued *queued, dsc_error *err) {
-    const carrier *c = transport->carrier;
+    const backend *c = transport->backend;
     const dsc_cuda_driver *driver = &c->gpu->driver;
     const dsc_instruction *instruction = queued->transfer.instruction;
     const char *name = dsc_instruction_name(instruction->kind);
@@ -111,14 +114,14 @@ static dsc_status enqueue(dsc_transport *transport, dsc_queued *queued, dsc_erro
     return dsc_cuda_check(c->gpu, result, err, "queue the %s", name);
 }
 
-static dsc_status query(const carrier *c, dsc_cu_event event, bool *passed, dsc_error *err) {
+static dsc_status query(const backend *c, dsc_cu_event event, bool *passed, dsc_error *err) {
     const dsc_cu_result result = c->gpu->driver.cuEventQuery(event);
     *passed = result == DSC_CUDA_SUCCESS;
     return result == DSC_CUDA_ERROR_NOT_READY ? DSC_OK : dsc_cuda_check(c->gpu, result, err, "finish the GPU's work");
 }
 
 static dsc_status advance(dsc_transport *transport, dsc_queued *oldest, bool *finished, dsc_error *err) {
-    const carrier *c = transport->carrier;
+    const backend *c = transport->backend;
     const dsc_instruction *instruction = oldest->transfer.instruction;
     DSC_TRY(query(c, c->done[oldest->stream][oldest->slot], finished, err));
     if (*finished || !c->groups[instruction->group]) return DSC_OK;
@@ -128,23 +131,23 @@ static dsc_status advance(dsc_transport *transport, dsc_queued *oldest, bool *fi
 }
 
 static dsc_status hold_compute(dsc_transport *transport, const dsc_queued *until, dsc_error *err) {
-    const carrier *c = transport->carrier;
+    const backend *c = transport->backend;
     const dsc_cu_result result =
         c->gpu->driver.cuStreamWaitEvent(c->gpu->stream, c->done[until->stream][until->slot], 0);
     return dsc_cuda_check(c->gpu, result, err, "wait for a transfer");
 }
 
 static dsc_status set_fence(dsc_transport *transport, dsc_error *err) {
-    const carrier *c = transport->carrier;
+    const backend *c = transport->backend;
     return dsc_cuda_check(c->gpu, c->gpu->driver.cuEventRecord(c->fence, c->gpu->stream), err, "record an event");
 }
 
 static dsc_status test_fence(dsc_transport *transport, bool *passed, dsc_error *err) {
-    const carrier *c = transport->carrier;
+    const backend *c = transport->backend;
     return query(c, c->fence, passed, err);
 }
 
-static void destroy_events(const carrier *c) {
+static void destroy_events(const backend *c) {
     const dsc_cuda_driver *driver = &c->gpu->driver;
     if (c->ready) driver->cuEventDestroy_v2(c->ready);
     if (c->fence) driver->cuEventDestroy_v2(c->fence);
@@ -154,14 +157,14 @@ static void destroy_events(const carrier *c) {
 }
 
 /* The communicators, and so their streams, last until the ranks leave the world. */
-static void close_carrier(dsc_transport *transport, bool is_idle) {
-    const carrier *c = transport->carrier;
+static void close_backend(dsc_transport *transport, bool is_idle) {
+    const backend *c = transport->backend;
     c->gpu->reserved_multiprocessors = 0;
     c->gpu->stuck |= !is_idle || (transport->options.world && transport->options.world->verdict.cause);
     if (is_idle) destroy_events(c);
 }
 
-static dsc_status make_streams(carrier *c, dsc_error *err) {
+static dsc_status make_streams(backend *c, dsc_error *err) {
     const dsc_cuda_driver *driver = &c->gpu->driver;
     dsc_cu_result result = driver->cuEventCreate(&c->ready, DSC_CU_EVENT_DISABLE_TIMING);
     if (!result) result = driver->cuEventCreate(&c->fence, DSC_CU_EVENT_DISABLE_TIMING);
@@ -173,7 +176,7 @@ static dsc_status make_streams(carrier *c, dsc_error *err) {
     return dsc_cuda_check(c->gpu, result, err, "make the streams for transfers");
 }
 
-static dsc_status join_group(const dsc_transport *transport, carrier *c, dsc_group group, dsc_error *err) {
+static dsc_status join_group(const dsc_transport *transport, backend *c, dsc_group group, dsc_error *err) {
     const int members = (int)dsc_group_size(&transport->program->layout, group);
     const int own = (int)dsc_group_index(&transport->program->layout, group, transport->rank);
     MPI_Comm ranks = members > 1 ? dsc_split_world(transport, group) : MPI_COMM_NULL;
@@ -243,17 +246,17 @@ static int64_t warm_up_bytes(const dsc_transport *transport, dsc_group group) {
 
 /* NCCL makes a connection at its first use, in a call that blocks the host and takes GPU memory. So each pair that ever
  * sends passes a byte now. Each collective runs once too, at its own size, from which NCCL picks a ring or a tree. */
-static dsc_status warm_group(const dsc_transport *transport, const carrier *c, dsc_group group, dsc_error *err) {
+static dsc_status warm_group(const dsc_transport *transport, const backend *c, dsc_group group, dsc_error *err) {
     const dsc_program *program = transport->program;
     dsc_device *device = transport->options.device;
     dsc_address spare;
     DSC_TRY(device->ops->allocate(device, warm_up_bytes(transport, group), &spare, err));
     dsc_nccl_result result = c->nccl.ncclGroupStart();
     for (int64_t member = 0; member < dsc_group_size(&program->layout, group) && !result; member++) {
-        const dsc_leg leg = {spare + 1 + (dsc_address)member, spare,
-                             dsc_transport_links(transport, group, DSC_RECEIVE, member),
-                             dsc_transport_links(transport, group, DSC_SEND, member)};
-        result = post_leg(c, group, member, leg);
+        const dsc_peer_segment segment = {spare + 1 + (dsc_address)member, spare,
+                                          dsc_transport_links(transport, group, DSC_RECEIVE, member),
+                                          dsc_transport_links(transport, group, DSC_SEND, member)};
+        result = post_segment(c, group, member, segment);
     }
     result = end_group(c, result);
     for (const dsc_instruction *item = NULL; !result && (item = next_collective(transport, group, item));) {
@@ -276,7 +279,7 @@ static void set_defaults(bool is_deterministic) {
     setenv("NCCL_NVLS_ENABLE", "0", false);
 }
 
-static dsc_status connect_groups(const dsc_transport *transport, carrier *c, dsc_error *err) {
+static dsc_status connect_groups(const dsc_transport *transport, backend *c, dsc_error *err) {
     set_defaults(transport->options.image->target.deterministic);
     DSC_TRY(dsc_nccl_load(&c->nccl, err));
     dsc_status status = DSC_OK;
@@ -291,9 +294,9 @@ static dsc_status connect_groups(const dsc_transport *transport, carrier *c, dsc
     return status;
 }
 
-dsc_status dsc_open_nccl_carrier(dsc_arena *arena, dsc_transport *transport, dsc_error *err) {
-    static const dsc_carrier_ops ops = {enqueue, advance, hold_compute, set_fence, test_fence, close_carrier};
-    carrier *c = transport->carrier = DSC_NEW(arena, carrier, 1);
+dsc_status dsc_open_nccl_backend(dsc_arena *arena, dsc_transport *transport, dsc_error *err) {
+    static const dsc_comm_backend_ops ops = {enqueue, advance, hold_compute, set_fence, test_fence, close_backend};
+    backend *c = transport->backend = DSC_NEW(arena, backend, 1);
     transport->ops = &ops;
     if (!c) return dsc_no_memory(err);
     c->gpu = dsc_as_cuda(transport->options.device);

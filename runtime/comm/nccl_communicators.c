@@ -2,7 +2,7 @@
 
 #include "ir/support/arena.h"
 #include "runtime/comm/deadline.h"
-#include "runtime/comm/watch.h"
+#include "runtime/comm/watchdog.h"
 
 /* A process has one world. */
 static struct {

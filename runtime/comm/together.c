@@ -1,6 +1,6 @@
 #include "runtime/comm/together.h"
 
-#include "runtime/comm/watch.h"
+#include "runtime/comm/watchdog.h"
 
 dsc_status dsc_go_on_together(dsc_world *world, const char *operation, dsc_status status, dsc_error *err) {
     if (!world) return status;

@@ -1,8 +1,8 @@
-/* The queues and the waits, which are the same for every carrier. */
+/* The queues and the waits, which are the same for every backend. */
 #include "runtime/comm/transport.h"
 
 #include "ir/support/numbers.h"
-#include "runtime/comm/carrier.h"
+#include "runtime/comm/backend.h"
 
 static const double seconds_to_notice_a_death = 0.2;
 
@@ -114,7 +114,7 @@ dsc_status dsc_transport_poll(dsc_transport *transport, const char *operation, d
         DSC_TRY(pass_fence(transport, err));
         DSC_TRY(transport->ops->set_fence(transport, err));
     }
-    return dsc_watch(transport->options.world, operation, err);
+    return dsc_watchdog_check(transport->options.world, operation, err);
 }
 
 dsc_status dsc_transport_wait_for_compute(dsc_transport *transport, dsc_error *err) {
@@ -165,7 +165,7 @@ dsc_status dsc_transport_open(dsc_arena *arena, const dsc_transport_options *opt
     /* The calls that connect ranks spin, and cannot name a rank that is late. */
     DSC_TRY(dsc_world_barrier(options->world, "the start of the run", err));
     const bool is_gpu = options->device->target.kind == DSC_TARGET_CUDA;
-    DSC_TRY(is_gpu ? dsc_open_nccl_carrier(arena, made, err) : dsc_open_mpi_carrier(arena, made, err));
+    DSC_TRY(is_gpu ? dsc_open_nccl_backend(arena, made, err) : dsc_open_mpi_backend(arena, made, err));
     if (options->world) options->world->keep_moving = keep_moving, options->world->transport = made;
     *transport = made;
     return DSC_OK;

@@ -3,7 +3,7 @@
 #include "ir/support/numbers.h"
 #include "runtime/comm/deadline.h"
 #include "runtime/comm/launch.h"
-#include "runtime/comm/watch.h"
+#include "runtime/comm/watchdog.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -50,7 +50,7 @@ static dsc_status await(dsc_world *world, MPI_Request request, const char *opera
 dsc_status dsc_world_barrier(dsc_world *world, const char *operation, dsc_error *err) {
     if (!world) return DSC_OK;
     MPI_Request request;
-    DSC_TRY(dsc_watch(world, operation, err));
+    DSC_TRY(dsc_watchdog_check(world, operation, err));
     MPI_Ibarrier(world->work, &request);
     return await(world, request, operation, DSC_NO_RANK, err);
 }
@@ -75,7 +75,7 @@ static dsc_status in_pieces(dsc_world *world, const char *operation, action kind
                             char *to, size_t bytes, dsc_error *err) {
     for (size_t done = 0; world && done < bytes; done += STAGING_BYTES) {
         const size_t piece = (size_t)dsc_min((int64_t)(bytes - done), STAGING_BYTES);
-        DSC_TRY(dsc_watch(world, operation, err));
+        DSC_TRY(dsc_watchdog_check(world, operation, err));
         if (from) memcpy(world->staging, from + done, piece);
         MPI_Request request = start(world, kind, (int)peer, (int)piece);
         DSC_TRY(await(world, request, operation, kind >= SEND ? peer : DSC_NO_RANK, err));
@@ -108,7 +108,7 @@ dsc_status dsc_world_exchange(dsc_world *world, const char *operation, const dsc
                               dsc_bytes *incoming, dsc_error *err) {
     *incoming = (dsc_bytes){outgoing->data, outgoing->length};
     if (!world) return DSC_OK;
-    DSC_TRY(dsc_watch(world, operation, err));
+    DSC_TRY(dsc_watchdog_check(world, operation, err));
     const size_t ranks = (size_t)world->size;
     if (!(in_flight.counts = calloc(4 * ranks, sizeof(int)))) return dsc_no_memory(err);
     int *sent = in_flight.counts, *sent_at = sent + ranks, *received = sent_at + ranks, *received_at = received + ranks;

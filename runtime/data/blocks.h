@@ -8,7 +8,7 @@
 /* Passes over files of binary formats. */
 dsc_status dsc_tokenize_files(const dsc_data_files *files, const dsc_block_options *options, dsc_error *err);
 
-/* The usual value of `ends_texts`: a lone text needs no separator, and as bytes, texts are simply joined. */
+/* The default value of `ends_texts`: a lone text needs no separator, and as bytes, texts are simply joined. */
 bool dsc_texts_need_ends(const dsc_data_files *files, const dsc_tokenizer *tokenizer);
 
 #endif

@@ -14,10 +14,10 @@ typedef struct {
     const dsc_tokenizer *tokenizer; /* if NULL, text is read as bytes */
     const char *why_not_bytes;      /* if set, it is refused with this reason instead */
     const char *text_key;           /* of a JSONL record; NULL for "text" */
-    const char *eos;                /* the token that ends a document, or its id; NULL for the usual one */
+    const char *eos;                /* the token that ends a document, or its id; NULL for the default one */
     bool masks_documents;           /* so a document's first token is no target */
     bool keeps_examples_apart;      /* one to a sequence, as without the mask */
-    int64_t most_sequences;         /* not in training: a pass takes so many, evenly spaced; 0 for all */
+    int64_t max_sequences;          /* not in training: a pass takes so many, evenly spaced; 0 for all */
     FILE *messages;                 /* progress; NULL for none */
     dsc_reading reading;
     bool needs_answers; /* a problem that has none is a bad record */
@@ -38,7 +38,7 @@ dsc_status dsc_data_open(dsc_arena *arena, const dsc_data_options *options, dsc_
 dsc_status dsc_data_of_examples(dsc_arena *arena, const dsc_data_options *options, const dsc_examples *examples,
                                 dsc_data **data, dsc_error *err);
 /* What training leaves out, to score. It lasts as long as `data`, and needs no closing. */
-dsc_status dsc_data_held_out(dsc_arena *arena, const dsc_data *data, int64_t most_sequences, dsc_data **held_out,
+dsc_status dsc_data_held_out(dsc_arena *arena, const dsc_data *data, int64_t max_sequences, dsc_data **held_out,
                              dsc_error *err);
 /* What one of several paths gave to data that is not for training. It lasts as long as `data`, and needs no closing.
  * It is NULL if that is too little to score. */

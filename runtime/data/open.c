@@ -13,7 +13,7 @@
 #include <string.h>
 
 /* Shards are checked and hashed whole up to this many tokens in all. Past it a sample is, and the rest when read. */
-enum { MOST_SCANNED = 1 << 26, SCAN_PART = 1 << 16, SAMPLES = 16, SAMPLE = 1024 };
+enum { MAX_SCANNED = 1 << 26, SCAN_PART = 1 << 16, SAMPLES = 16, SAMPLE = 1024 };
 
 typedef struct {
     dsc_arena *arena;
@@ -152,7 +152,7 @@ static dsc_status scan(const opener *o) {
     o->data->fingerprint = dsc_hash_bytes(DSC_HASH_START, &total, sizeof total);
     for (size_t i = 0; i < o->files.count; i++) {
         const dsc_shard *shard = &o->shards[i];
-        const bool is_whole = total <= MOST_SCANNED || is_spooled(o->files.items[i].format);
+        const bool is_whole = total <= MAX_SCANNED || is_spooled(o->files.items[i].format);
         const int64_t part = is_whole ? SCAN_PART : SAMPLE;
         const int64_t stride = is_whole ? part : dsc_max(part, (shard->count - part) / (SAMPLES - 1));
         for (int64_t first = 0; first < shard->count; first += stride)
@@ -263,12 +263,12 @@ dsc_status dsc_data_open(dsc_arena *arena, const dsc_data_options *options, dsc_
     return status;
 }
 
-dsc_status dsc_data_held_out(dsc_arena *arena, const dsc_data *data, int64_t most_sequences, dsc_data **held_out,
+dsc_status dsc_data_held_out(dsc_arena *arena, const dsc_data *data, int64_t max_sequences, dsc_data **held_out,
                              dsc_error *err) {
     dsc_data *part = *held_out = dsc_arena_copy(arena, data, 1, sizeof *data);
     if (!part) return dsc_no_memory(err);
     stop_training(&part->options);
-    part->options.most_sequences = most_sequences;
+    part->options.max_sequences = max_sequences;
     part->sources = &part->held_out;
     part->source_count = 1;
     part->spool = NULL;

@@ -2,13 +2,13 @@
 
 #include "runtime/random.h"
 
-enum { ROUNDS = 8, FEWEST_HALF_BITS = 3 /* narrower halves mix poorly */ };
+enum { ROUNDS = 8, MIN_HALF_BITS = 3 /* narrower halves mix poorly */ };
 
 __extension__ typedef unsigned __int128 wide;
 
 /* A Feistel network permutes a power of four. Applying it until the result is in range permutes that range. */
 int64_t dsc_shuffled(uint64_t key, int64_t count, int64_t index) {
-    int half = FEWEST_HALF_BITS;
+    int half = MIN_HALF_BITS;
     while ((uint64_t)(count - 1) >> half >> half) half++;
     const uint64_t mask = ((uint64_t)1 << half) - 1;
     uint64_t value = (uint64_t)index;

@@ -69,7 +69,7 @@ dsc_status dsc_open_packed(dsc_arena *arena, dsc_data *data, dsc_error *err) {
 static const dsc_example_list *row_at(const dsc_data *data, int64_t index) {
     const dsc_data_options *options = &data->options;
     const int64_t all = (int64_t)data->packing.rows.count;
-    const int64_t taken = options->most_sequences ? dsc_min(all, options->most_sequences) : all;
+    const int64_t taken = options->max_sequences ? dsc_min(all, options->max_sequences) : all;
     if (!options->training) return index < taken ? &data->packing.rows.items[index * all / taken] : NULL;
     const int64_t pass = dsc_round_up(all, dsc_max(options->pass_multiple, 1));
     const uint64_t key = dsc_random_bits(dsc_random_key(options->seed, "rows"), (uint64_t)(index / pass));

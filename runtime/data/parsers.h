@@ -36,7 +36,7 @@ typedef dsc_status dsc_line_parser(dsc_block *block, dsc_bytes line, dsc_loc loc
 dsc_line_parser dsc_parse_ids, dsc_parse_record;
 dsc_status dsc_parse_text(dsc_block *block, dsc_error *err);
 const char *dsc_text_key(const dsc_block_options *options);
-/* `name` is a token, an id, or NULL for the usual one, which may be DSC_NO_TOKEN. The tokenizer may be NULL. */
+/* `name` is a token, an id, or NULL for the default one, which may be DSC_NO_TOKEN. The tokenizer may be NULL. */
 dsc_status dsc_choose_eos(const dsc_tokenizer *tokenizer, const char *name, int64_t vocab, int32_t *eos,
                           dsc_error *err);
 dsc_loc dsc_loc_after(dsc_loc loc, dsc_bytes text);

@@ -28,7 +28,7 @@ int64_t dsc_data_sequences(const dsc_data *data) {
     int64_t count = (int64_t)data->packing.rows.count;
     for (size_t i = 0; !data->packing.examples && i < data->source_count; i++)
         count += sequences_in(data, &data->sources[i]);
-    return data->options.most_sequences ? dsc_min(count, data->options.most_sequences) : count;
+    return data->options.max_sequences ? dsc_min(count, data->options.max_sequences) : count;
 }
 
 /* A pass takes every window once, in an order of its own. It also shifts them all, so that no two passes cut alike. */

@@ -1,5 +1,5 @@
 /* With AVX-512, OpenBLAS multiplies small matrices where they lie. With AVX2 it first packs both and clears the result,
- * which for a panel is a third of the time, so those CPUs have a product of dsc's own. */
+ * which for a panel is a third of the time, so those CPUs have a matmul of dsc's own. */
 #include "runtime/device/cpu_panels.h"
 
 #include <cblas.h>
@@ -18,13 +18,13 @@ typedef struct {
     int64_t k, a_row, a_k, b_stride, c_stride;
     bool adds;
     bool meets_a; /* its rows are read for the first time, so each strip fetches those of the next */
-} product;
+} matmul_args;
 
 AVX2_INLINE __m256 load(const float *from, const __m256i *mask) {
     return mask ? _mm256_maskload_ps(from, *mask) : _mm256_loadu_ps(from);
 }
 
-AVX2_INLINE void finish(const product *p, float *to, const __m256i *mask, __m256 sum) {
+AVX2_INLINE void finish(const matmul_args *p, float *to, const __m256i *mask, __m256 sum) {
     if (p->adds) sum += load(to, mask);
     if (mask)
         _mm256_maskstore_ps(to, *mask, sum);
@@ -34,7 +34,8 @@ AVX2_INLINE void finish(const product *p, float *to, const __m256i *mask, __m256
 
 /* Each element's terms are added in order, so its bits do not depend on where it lies. `masks` is NULL for all columns.
  */
-AVX2_INLINE void multiply_strip(product p, int rows, const __m256i *masks, const float *a, const float *b, float *c) {
+AVX2_INLINE void multiply_strip(matmul_args p, int rows, const __m256i *masks, const float *a, const float *b,
+                                float *c) {
     const __m256i *second_mask = masks ? masks + 1 : NULL;
     __m256 left[STRIP_ROWS] = {0}, right[STRIP_ROWS] = {0};
 #pragma GCC unroll 6
@@ -59,7 +60,7 @@ AVX2_INLINE void multiply_strip(product p, int rows, const __m256i *masks, const
 }
 
 /* Fewer than four rows leave the multipliers waiting for their own results, so eight rows go as four and four. */
-AVX2_INLINE void multiply_columns(product p, int64_t m, const __m256i *masks, const float *a, const float *b,
+AVX2_INLINE void multiply_columns(matmul_args p, int64_t m, const __m256i *masks, const float *a, const float *b,
                                   float *c) {
     int64_t r = 0;
     for (; m - r >= STRIP_ROWS && m - r != 8; r += STRIP_ROWS)
@@ -68,7 +69,7 @@ AVX2_INLINE void multiply_columns(product p, int64_t m, const __m256i *masks, co
     for (; r < m; r++) multiply_strip(p, 1, masks, a + r * p.a_row, b, c + r * p.c_stride);
 }
 
-static AVX2 void multiply_avx2(product p, int64_t m, int64_t n, const float *a, const float *b, float *c) {
+static AVX2 void multiply_avx2(matmul_args p, int64_t m, int64_t n, const float *a, const float *b, float *c) {
     const int64_t whole = n / STRIP_COLUMNS * STRIP_COLUMNS;
     for (int64_t column = 0; column < whole; column += STRIP_COLUMNS, p.meets_a = false)
         multiply_columns(p, m, NULL, a, b + column, c + column);
@@ -106,13 +107,13 @@ void dsc_multiply(int64_t m, int64_t n, int64_t k, int a_is_transposed, const fl
                   const float *b, int64_t b_stride, int adds, float *c, int64_t c_stride) {
 #ifdef __x86_64__
     if (has_avx2() && !__builtin_cpu_supports("avx512f")) {
-        const product p = {k,
-                           a_is_transposed ? 1 : a_stride,
-                           a_is_transposed ? a_stride : 1,
-                           b_stride,
-                           c_stride,
-                           adds,
-                           !a_is_transposed};
+        const matmul_args p = {k,
+                               a_is_transposed ? 1 : a_stride,
+                               a_is_transposed ? a_stride : 1,
+                               b_stride,
+                               c_stride,
+                               adds,
+                               !a_is_transposed};
         multiply_avx2(p, m, n, a, b, c);
         return;
     }

@@ -21,7 +21,7 @@ typedef struct {
 } bound_kernel;
 
 /* The allowance belongs to the function, which several calls may share. */
-static uint32_t most_shared_bytes(const dsc_kernel *kernel, const char *entry) {
+static uint32_t max_shared_bytes(const dsc_kernel *kernel, const char *entry) {
     uint32_t most = 0;
     for (const dsc_call *call = kernel->calls.items; call < kernel->calls.items + kernel->calls.count; call++)
         if (!strcmp(call->entry, entry) && call->shared_bytes > most) most = call->shared_bytes;
@@ -30,7 +30,7 @@ static uint32_t most_shared_bytes(const dsc_kernel *kernel, const char *entry) {
 
 static dsc_status find_function(const dsc_cuda_device *gpu, const loaded_kernel *loaded, size_t index, dsc_error *err) {
     const char *name = loaded->kernel->name, *entry = loaded->kernel->calls.items[index].entry;
-    const uint32_t shared_bytes = most_shared_bytes(loaded->kernel, entry);
+    const uint32_t shared_bytes = max_shared_bytes(loaded->kernel, entry);
     dsc_cu_function *function = &loaded->functions[index];
     dsc_cu_result result = gpu->driver.cuModuleGetFunction(function, loaded->module, entry);
     DSC_TRY(dsc_cuda_check(gpu, result, err, "find %s in the kernel %s", entry, name));

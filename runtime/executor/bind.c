@@ -5,12 +5,12 @@
 
 #include <string.h>
 
-/* `frames` is NULL outside a routine. */
-static dsc_status locate(const dsc_executor *executor, const dsc_operand *operand, const int64_t *frames,
+/* `slots` is NULL outside a routine. */
+static dsc_status locate(const dsc_executor *executor, const dsc_operand *operand, const int64_t *slots,
                          dsc_address *address, dsc_error *err) {
     const dsc_buffer *buffer = &executor->image.program.buffers.items[operand->buffer];
-    if (buffer->frame && !frames) return dsc_reject(err, DSC_NOWHERE, "the program uses a frame that has no place");
-    const int64_t start = buffer->frame ? frames[buffer->frame - 1] : 0;
+    if (buffer->slot && !slots) return dsc_reject(err, DSC_NOWHERE, "the program uses a frame that has no place");
+    const int64_t start = buffer->slot ? slots[buffer->slot - 1] : 0;
     *address = executor->memory + (dsc_address)(start + buffer->offset + operand->offset);
     return DSC_OK;
 }
@@ -26,56 +26,56 @@ static dsc_status bind_launch(dsc_executor *executor, const dsc_instruction *lau
                              &action->kernel, err);
 }
 
-static dsc_arrivals *arrivals_at(dsc_executor *executor, dsc_address address, dsc_group group) {
-    for (size_t i = 0; i < executor->arrivals.count; i++) {
-        dsc_arrivals *known = executor->arrivals.items[i];
+static dsc_receive_counts *receive_counts_at(dsc_executor *executor, dsc_address address, dsc_group group) {
+    for (size_t i = 0; i < executor->receive_counts.count; i++) {
+        dsc_receive_counts *known = executor->receive_counts.items[i];
         if (known->address == address && known->group == group) return known;
     }
     const size_t count = (size_t)dsc_group_size(&executor->image.program.layout, group) + 1;
-    dsc_arrivals *made = DSC_NEW(&executor->arena, dsc_arrivals, 1);
+    dsc_receive_counts *made = DSC_NEW(&executor->arena, dsc_receive_counts, 1);
     int32_t *offsets = DSC_NEW(&executor->arena, int32_t, 2 * count);
-    if (!made || !offsets || !DSC_PUSH(&executor->arena, executor->arrivals, made)) return NULL;
-    *made = (dsc_arrivals){address, group, offsets, offsets + count};
+    if (!made || !offsets || !DSC_PUSH(&executor->arena, executor->receive_counts, made)) return NULL;
+    *made = (dsc_receive_counts){address, group, offsets, offsets + count};
     return made;
 }
 
-static dsc_status bind_instruction(dsc_executor *executor, const dsc_instruction *instruction, const int64_t *frames,
+static dsc_status bind_instruction(dsc_executor *executor, const dsc_instruction *instruction, const int64_t *slots,
                                    dsc_action *action, dsc_error *err) {
     const dsc_instruction_kind kind = instruction->kind;
     dsc_address *operands =
         DSC_NEW(&executor->arena, dsc_address, (size_t)dsc_max((int64_t)instruction->operands.count, 3));
     if (!operands) return dsc_no_memory(err);
     for (size_t i = 0; i < instruction->operands.count; i++)
-        DSC_TRY(locate(executor, &instruction->operands.items[i], frames, &operands[i], err));
+        DSC_TRY(locate(executor, &instruction->operands.items[i], slots, &operands[i], err));
     action->transfer = (dsc_transfer){.instruction = instruction, .to = operands[0], .from = operands[1]};
     if (kind == DSC_LAUNCH) return bind_launch(executor, instruction, operands, action, err);
-    if (kind != DSC_ARRIVALS && kind != DSC_EXCHANGE && kind != DSC_RETURN) return DSC_OK;
+    if (kind != DSC_RECEIVE_COUNTS && kind != DSC_EXCHANGE && kind != DSC_RETURN) return DSC_OK;
 
-    dsc_arrivals *rows = action->arrivals =
-        arrivals_at(executor, operands[kind == DSC_ARRIVALS ? 0 : 2], instruction->group);
+    dsc_receive_counts *rows = action->receive_counts =
+        receive_counts_at(executor, operands[kind == DSC_RECEIVE_COUNTS ? 0 : 2], instruction->group);
     if (!rows) return dsc_no_memory(err);
     action->transfer.to_rows = kind == DSC_RETURN ? rows->leaving : rows->arriving;
     action->transfer.from_rows = kind == DSC_RETURN ? rows->arriving : rows->leaving;
     return DSC_OK;
 }
 
-static dsc_status bind_function(dsc_executor *executor, const dsc_function *function, const int64_t *frames,
+static dsc_status bind_function(dsc_executor *executor, const dsc_function *function, const int64_t *slots,
                                 dsc_actions *actions, dsc_error *err) {
     *actions = (dsc_actions){DSC_NEW(&executor->arena, dsc_action, function->count), function->count};
     if (!actions->items) return dsc_no_memory(err);
     for (size_t i = 0; i < function->count; i++)
-        DSC_TRY(bind_instruction(executor, &function->items[i], frames, &actions->items[i], err));
+        DSC_TRY(bind_instruction(executor, &function->items[i], slots, &actions->items[i], err));
     return DSC_OK;
 }
 
 static bool is_same_call(const dsc_program *program, const dsc_invocation *a, const dsc_invocation *b) {
     if (a->routine != b->routine) return false;
-    if (!a->frames || !b->frames) return a->frames == b->frames;
-    return !memcmp(a->frames, b->frames, program->frames.count * sizeof *a->frames);
+    if (!a->slots || !b->slots) return a->slots == b->slots;
+    return !memcmp(a->slots, b->slots, program->slots.count * sizeof *a->slots);
 }
 
-/* A long order reuses a few copies of each frame, so most of its invocations share their actions with an earlier one.
- */
+/* A long order reuses a few copies of each activation slot, so most of its invocations share their actions with an
+ * earlier one.  */
 static dsc_status bind_order(dsc_executor *executor, const dsc_order *order, dsc_error *err) {
     const dsc_program *program = &executor->image.program;
     dsc_actions *actions = DSC_NEW(&executor->arena, dsc_actions, order->count);
@@ -89,7 +89,7 @@ static dsc_status bind_order(dsc_executor *executor, const dsc_order *order, dsc
         if (k == distinct_count) {
             distinct[distinct_count++] = i;
             const dsc_function *function = &program->routines.items[invocation->routine].function;
-            DSC_TRY(bind_function(executor, function, invocation->frames, &actions[i], err));
+            DSC_TRY(bind_function(executor, function, invocation->slots, &actions[i], err));
             if (!DSC_PUSH(&executor->arena, executor->routines, actions[i])) return dsc_no_memory(err);
         }
         actions[i] = actions[distinct[k]];
@@ -105,13 +105,13 @@ dsc_status dsc_executor_bind(dsc_executor *executor, dsc_error *err) {
         DSC_TRY(bind_function(executor, &program->functions[phase], NULL, &executor->phases[phase], err));
     for (size_t i = 0; i <= program->ramp.count; i++) {
         const dsc_step_orders orders = dsc_program_orders(program, i);
-        DSC_TRY(bind_order(executor, &orders.census_order, err));
+        DSC_TRY(bind_order(executor, &orders.counting_order, err));
         DSC_TRY(bind_order(executor, &orders.order, err));
     }
 
     int64_t members = 0;
-    for (size_t i = 0; i < executor->arrivals.count; i++)
-        members = dsc_max(members, dsc_group_size(&program->layout, executor->arrivals.items[i]->group));
+    for (size_t i = 0; i < executor->receive_counts.count; i++)
+        members = dsc_max(members, dsc_group_size(&program->layout, executor->receive_counts.items[i]->group));
     executor->offsets = DSC_NEW(&executor->arena, int32_t, (size_t)(members * (members + 1)));
     return executor->offsets ? DSC_OK : dsc_no_memory(err);
 }

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-/* Graphs take device memory that no plan counts, and a long pipeline binds its routines to many copies of the frames.
- * Instructions past this many are launched one by one. */
+/* Graphs take device memory that no plan counts, and a long pipeline binds its routines to many copies of the
+ * activation slots. Instructions past this many are launched one by one. */
 enum { MAX_CAPTURED = 4096 };
 
 typedef struct {

@@ -12,7 +12,7 @@ static int64_t room_after(const dsc_executor *executor, const dsc_operand *opera
     return executor->image.program.buffers.items[operand->buffer].bytes - operand->offset;
 }
 
-static dsc_status count_arrivals(dsc_executor *executor, const dsc_action *action, dsc_error *err) {
+static dsc_status read_receive_counts(dsc_executor *executor, const dsc_action *action, dsc_error *err) {
     dsc_device *device = executor->device;
     const dsc_instruction *instruction = action->transfer.instruction;
     const dsc_layout *layout = &executor->image.program.layout;
@@ -29,13 +29,13 @@ static dsc_status count_arrivals(dsc_executor *executor, const dsc_action *actio
         if (theirs[0] < 0 || theirs[1] < theirs[0] || leaving[member] < 0 || leaving[member + 1] < leaving[member])
             return dsc_fail(err, "the offsets of the rows of %s are out of order", scope_of(instruction));
         total += theirs[1] - theirs[0];
-        action->arrivals->arriving[member + 1] = (int32_t)total;
+        action->receive_counts->arriving[member + 1] = (int32_t)total;
     }
     if (total > instruction->count)
         return dsc_fail(err, "%" PRId64 " rows are routed to a buffer for %" PRId64 " in %s; raise --routed-headroom",
                         total, instruction->count, scope_of(instruction));
-    memcpy(action->arrivals->leaving, leaving, (size_t)row_bytes);
-    return device->ops->write(device, action->transfer.to, action->arrivals->arriving, row_bytes, err);
+    memcpy(action->receive_counts->leaving, leaving, (size_t)row_bytes);
+    return device->ops->write(device, action->transfer.to, action->receive_counts->arriving, row_bytes, err);
 }
 
 static dsc_status check_rows(const dsc_executor *executor, const dsc_transfer *transfer, dsc_error *err) {
@@ -58,7 +58,7 @@ dsc_status dsc_executor_compute(dsc_executor *executor, const dsc_action *action
         return device->ops->fill(device, to - (dsc_address)first->offset, 0,
                                  room_after(executor, first) + first->offset, err);
     case DSC_COPY: return device->ops->copy(device, to, action->transfer.from, instruction->count, err);
-    case DSC_ARRIVALS: return count_arrivals(executor, action, err);
+    case DSC_RECEIVE_COUNTS: return read_receive_counts(executor, action, err);
     default: return dsc_transport_wait(executor->transport, to, err);
     }
 }
@@ -66,7 +66,7 @@ dsc_status dsc_executor_compute(dsc_executor *executor, const dsc_action *action
 static dsc_status act(dsc_executor *executor, const dsc_action *action, dsc_error *err) {
     const dsc_instruction *instruction = action->transfer.instruction;
     if (dsc_is_transfer(instruction->kind)) {
-        if (action->arrivals) DSC_TRY(check_rows(executor, &action->transfer, err));
+        if (action->receive_counts) DSC_TRY(check_rows(executor, &action->transfer, err));
         return dsc_transport_start(executor->transport, &action->transfer, err);
     }
     const dsc_image *image = &executor->image;

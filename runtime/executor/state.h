@@ -5,18 +5,18 @@
 #include "runtime/comm/transport.h"
 #include "runtime/executor.h"
 
-/* What the host remembers of the last DSC_ARRIVALS that wrote to an address. */
+/* What the host remembers of the last DSC_RECEIVE_COUNTS that wrote to an address. */
 typedef struct {
     dsc_address address;
     dsc_group group;
     int32_t *leaving, *arriving; /* offsets of rows, one more than there are members */
-} dsc_arrivals;
+} dsc_receive_counts;
 
 /* An instruction with its addresses fixed. */
 typedef struct {
     dsc_bound_kernel *kernel;
     dsc_transfer transfer; /* holds the instruction and its first two addresses, whatever its kind */
-    dsc_arrivals *arrivals;
+    dsc_receive_counts *receive_counts;
     dsc_device_graph *graph; /* if set, it stands for graph_length actions, from this one on */
     size_t graph_length;
 } dsc_action;
@@ -43,8 +43,8 @@ struct dsc_executor {
     DSC_LIST(dsc_bound_order) orders;
     DSC_LIST(dsc_actions) routines; /* each distinct element of the orders' actions */
     DSC_LIST(dsc_device_graph *) graphs;
-    DSC_LIST(dsc_arrivals *) arrivals;
-    int32_t *offsets;       /* room for operand 1 of any DSC_ARRIVALS */
+    DSC_LIST(dsc_receive_counts *) receive_counts;
+    int32_t *offsets;       /* room for operand 1 of any DSC_RECEIVE_COUNTS */
     bool has_current_casts; /* the cast phase has run since the host last wrote a weight */
     dsc_transport *transport;
     dsc_trace *trace;

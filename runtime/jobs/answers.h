@@ -12,10 +12,10 @@ typedef struct {
     int64_t max_tokens;
     dsc_tokens stops;
     size_t group_size; /* answers to each problem */
-} dsc_examiner;
+} dsc_answer_evaluator;
 
 /* `chosen` indexes the problems. Gives a group of answers for each, one after another. */
-dsc_status dsc_answer_problems(dsc_arena *arena, const dsc_examiner *examiner, const dsc_problems *problems,
+dsc_status dsc_answer_problems(dsc_arena *arena, const dsc_answer_evaluator *evaluator, const dsc_problems *problems,
                                const size_t *chosen, size_t count, uint64_t seed, dsc_answer **answers, dsc_error *err);
 
 typedef struct {
@@ -23,16 +23,16 @@ typedef struct {
     FILE *messages; /* progress; NULL for none */
     /* Unless NULL, gets as SFT data each problem's distinct answers that are complete and have this reward. */
     FILE *kept;
-    double least_reward;
-} dsc_exam_options;
+    double min_reward;
+} dsc_answer_eval_options;
 
 typedef struct {
     double reward; /* the mean */
     int64_t answers, incomplete, kept;
-} dsc_exam_result;
+} dsc_answer_eval_result;
 
 /* Answers every problem, a few at a time. */
-dsc_status dsc_examine(const dsc_examiner *examiner, const dsc_problems *problems, const dsc_exam_options *options,
-                       dsc_exam_result *result, dsc_error *err);
+dsc_status dsc_evaluate_answers(const dsc_answer_evaluator *evaluator, const dsc_problems *problems,
+                                const dsc_answer_eval_options *options, dsc_answer_eval_result *result, dsc_error *err);
 
 #endif

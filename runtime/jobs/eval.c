@@ -2,7 +2,7 @@
 
 #include "ir/support/numbers.h"
 #include "runtime/checkpoint/writer.h"
-#include "runtime/jobs/feeder.h"
+#include "runtime/jobs/batch_loader.h"
 #include "runtime/jobs/progress.h"
 #include "runtime/jobs/replay.h"
 #include "runtime/jobs/token_values.h"
@@ -15,9 +15,9 @@
 enum { MICRO_BATCHES_A_STEP = 16 };
 
 typedef struct {
-    dsc_feeder feeder;
+    dsc_batch_loader loader;
     const dsc_tensor *loss;
-    dsc_pieces dumped;
+    dsc_file_tensors dumped;
     dsc_writer writer;
     dsc_progress progress;
     dsc_eval_result *result;
@@ -30,42 +30,42 @@ static bool is_dumped(const dsc_tensor *tensor) {
 }
 
 static dsc_status open_dump(dsc_arena *arena, evaluator *e, const char *path, dsc_error *err) {
-    DSC_TRY(dsc_list_pieces(arena, dsc_executor_program(e->feeder.executor), is_dumped, &e->dumped, err));
+    DSC_TRY(dsc_list_file_tensors(arena, dsc_executor_program(e->loader.executor), is_dumped, &e->dumped, err));
     if (!e->dumped.count) return dsc_reject(err, DSC_NOWHERE, "this program has no logits to dump");
     for (size_t i = 0; i < e->dumped.count; i++) {
-        dsc_piece *piece = &e->dumped.items[i];
-        if (!piece->type.rank || piece->type.dims[0] != e->feeder.micro_batch)
-            return dsc_fail(err, "the output '%s' does not have a row for each sequence", piece->name);
-        piece->type.dims[0] = e->result->sequences;
+        dsc_file_tensor *file_tensor = &e->dumped.items[i];
+        if (!file_tensor->type.rank || file_tensor->type.dims[0] != e->loader.micro_batch)
+            return dsc_fail(err, "the output '%s' does not have a row for each sequence", file_tensor->name);
+        file_tensor->type.dims[0] = e->result->sequences;
     }
-    return dsc_writer_open(&e->writer, dsc_executor_world(e->feeder.executor), &e->dumped, path, err);
+    return dsc_writer_open(&e->writer, dsc_executor_world(e->loader.executor), &e->dumped, path, err);
 }
 
 static dsc_status keep_outputs(void *context, int64_t first, const dsc_function *ran, dsc_error *err) {
     evaluator *e = context;
-    if (e->log_probs) DSC_TRY(dsc_read_token_values(&e->feeder, first, ran, DSC_PURPOSE_LOG_PROBS, e->log_probs, err));
-    const int64_t rows = dsc_min(e->feeder.micro_batch, e->result->sequences - first);
+    if (e->log_probs) DSC_TRY(dsc_read_token_values(&e->loader, first, ran, DSC_PURPOSE_LOG_PROBS, e->log_probs, err));
+    const int64_t rows = dsc_min(e->loader.micro_batch, e->result->sequences - first);
     /* The cp x tp ranks of a replica have the same outputs. */
-    const dsc_layout *layout = &dsc_executor_program(e->feeder.executor)->layout;
-    if (dsc_group_index(layout, DSC_GROUP_MODEL, dsc_world_rank(dsc_executor_world(e->feeder.executor)))) return DSC_OK;
+    const dsc_layout *layout = &dsc_executor_program(e->loader.executor)->layout;
+    if (dsc_group_index(layout, DSC_GROUP_MODEL, dsc_world_rank(dsc_executor_world(e->loader.executor)))) return DSC_OK;
     for (size_t i = 0; rows > 0 && i < e->dumped.count; i++) {
-        const dsc_piece *piece = &e->dumped.items[i];
-        const int64_t row = dsc_type_span(&piece->type, 1, piece->type.rank);
-        if (dsc_function_writes(ran, piece->tensor))
-            DSC_TRY(dsc_writer_copy(&e->writer, e->feeder.executor, piece, 0, first * row, rows * row, err));
+        const dsc_file_tensor *file_tensor = &e->dumped.items[i];
+        const int64_t row = dsc_type_span(&file_tensor->type, 1, file_tensor->type.rank);
+        if (dsc_function_writes(ran, file_tensor->tensor))
+            DSC_TRY(dsc_writer_copy(&e->writer, e->loader.executor, file_tensor, 0, first * row, rows * row, err));
     }
     return DSC_OK;
 }
 
 static dsc_status replay_nothing(void *context, int64_t first, dsc_error *err) {
     const evaluator *e = context;
-    return dsc_replay_feed(NULL, e->feeder.executor, first, err);
+    return dsc_replay_feed(NULL, e->loader.executor, first, err);
 }
 
 static dsc_status score(evaluator *e, int64_t first, int64_t end, dsc_error *err) {
-    dsc_executor *executor = e->feeder.executor;
+    dsc_executor *executor = e->loader.executor;
     int64_t tokens;
-    DSC_TRY(dsc_run_batch(&e->feeder, first, end - first, &tokens, err));
+    DSC_TRY(dsc_run_batch(&e->loader, first, end - first, &tokens, err));
     float loss;
     DSC_TRY(dsc_executor_read_floats(executor, e->loss, 0, 1, &loss, err));
     e->loss_sum += (double)loss * (double)tokens;
@@ -79,9 +79,9 @@ static dsc_status score(evaluator *e, int64_t first, int64_t end, dsc_error *err
 }
 
 static dsc_status score_all(evaluator *e, dsc_error *err) {
-    const int64_t fixed = dsc_pipeline_batch(&e->feeder), total = e->result->sequences;
-    const int64_t stride = fixed ? fixed : MICRO_BATCHES_A_STEP * e->feeder.data_ranks * e->feeder.micro_batch;
-    e->feeder.hooks = (dsc_feeder_hooks){replay_nothing, keep_outputs, e};
+    const int64_t fixed = dsc_pipeline_batch(&e->loader), total = e->result->sequences;
+    const int64_t stride = fixed ? fixed : MICRO_BATCHES_A_STEP * e->loader.data_ranks * e->loader.micro_batch;
+    e->loader.hooks = (dsc_batch_loader_hooks){replay_nothing, keep_outputs, e};
     for (int64_t first = 0; first < total; first += stride)
         DSC_TRY(score(e, first, dsc_min(first + stride, total), err));
     return DSC_OK;
@@ -98,7 +98,7 @@ dsc_status dsc_score(dsc_executor *executor, const dsc_data *data, const dsc_eva
     };
     if (!e.loss || !dsc_is_metric(e.loss)) return dsc_reject(err, DSC_NOWHERE, "the program has no metric 'loss'");
     dsc_arena arena = {0};
-    dsc_status status = dsc_feeder_init(&arena, executor, data, &e.feeder, err);
+    dsc_status status = dsc_batch_loader_init(&arena, executor, data, &e.loader, err);
     if (status == DSC_OK && options->dump_path) status = open_dump(&arena, &e, options->dump_path, err);
     if (status == DSC_OK) status = score_all(&e, err);
     if (options->dump_path) status = dsc_writer_close(&e.writer, status, err);

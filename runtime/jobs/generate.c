@@ -19,7 +19,7 @@ typedef struct {
     float *guessed; /* the chances that the draft was drawn by */
 } slot;
 
-enum { MOST_DRAWN = 2 }; /* by a slot in a step: an accepted draft, and the token after it */
+enum { MAX_DRAWN = 2 }; /* by a slot in a step: an accepted draft, and the token after it */
 
 typedef struct {
     dsc_arena *arena;
@@ -33,7 +33,7 @@ typedef struct {
     int64_t stride; /* rows of decode for a slot */
     slot *slots;
     int64_t slot_count;
-    int64_t *drawn; /* MOST_DRAWN for each slot; DSC_NO_TOKEN for none */
+    int64_t *drawn; /* MAX_DRAWN for each slot; DSC_NO_TOKEN for none */
     float *logits;  /* by row of decode */
     float *chances;
     dsc_candidate *candidates;
@@ -127,10 +127,10 @@ static dsc_status decode(generator *g, dsc_error *err) {
         if (s->has_draft) dsc_rows_set(&g->decode, own * g->stride + 1, own, s->cached + 1, s->draft);
     }
     DSC_TRY(dsc_rows_run(&g->decode, err));
-    for (int64_t i = 0; i < g->slot_count * MOST_DRAWN; i++) g->drawn[i] = DSC_NO_TOKEN;
+    for (int64_t i = 0; i < g->slot_count * MAX_DRAWN; i++) g->drawn[i] = DSC_NO_TOKEN;
     for (int64_t i = g->replica, own = 0; i < g->slot_count; i += g->replicas, own++)
-        if (g->slots[i].is_busy) DSC_TRY(draw(g, &g->slots[i], own * g->stride, g->drawn + i * MOST_DRAWN, err));
-    return dsc_world_maximum(g->world, "the new tokens", g->drawn, (size_t)g->slot_count * MOST_DRAWN, err);
+        if (g->slots[i].is_busy) DSC_TRY(draw(g, &g->slots[i], own * g->stride, g->drawn + i * MAX_DRAWN, err));
+    return dsc_world_maximum(g->world, "the new tokens", g->drawn, (size_t)g->slot_count * MAX_DRAWN, err);
 }
 
 static dsc_ending ending_of(const generator *g, const slot *s, int32_t token) {
@@ -143,12 +143,12 @@ static dsc_ending ending_of(const generator *g, const slot *s, int32_t token) {
 /* A rejected draft stays in the cache, where the right token overwrites it. */
 static dsc_status append(generator *g, int64_t index, dsc_error *err) {
     slot *s = &g->slots[index];
-    const int64_t *drawn = g->drawn + index * MOST_DRAWN, own = index / g->replicas;
+    const int64_t *drawn = g->drawn + index * MAX_DRAWN, own = index / g->replicas;
     const bool is_own = index % g->replicas == g->replica;
     dsc_completion *completion = &g->result->completions[s->prompt];
     g->result->drafted += s->has_draft;
     g->result->accepted += drawn[1] != DSC_NO_TOKEN;
-    for (int64_t k = 0; k < MOST_DRAWN && drawn[k] != DSC_NO_TOKEN && s->is_busy; k++) {
+    for (int64_t k = 0; k < MAX_DRAWN && drawn[k] != DSC_NO_TOKEN && s->is_busy; k++) {
         const int64_t row = own * g->stride + k;
         if (!DSC_PUSH(g->arena, completion->tokens, (int32_t)drawn[k])) return dsc_no_memory(err);
         if (is_own && g->draft.count) dsc_rows_set(&g->draft, row, own, s->cached, (int32_t)drawn[k]);
@@ -168,7 +168,7 @@ static dsc_status draft(generator *g, dsc_error *err) {
     for (int64_t i = g->replica, own = 0; i < g->slot_count; i += g->replicas, own++) {
         slot *s = &g->slots[i];
         if (!s->has_draft) continue;
-        const int64_t last_row = own * g->stride + (g->drawn[i * MOST_DRAWN + 1] != DSC_NO_TOKEN);
+        const int64_t last_row = own * g->stride + (g->drawn[i * MAX_DRAWN + 1] != DSC_NO_TOKEN);
         DSC_TRY(read_chances(g, &g->draft, last_row, s->guessed, err));
         s->draft = dsc_draw_token(s->guessed, g->vocab, bits_for(g, s, s->cached + 1, TO_DRAFT));
     }
@@ -203,7 +203,7 @@ static dsc_status read_manifest(generator *g, dsc_arena *scratch, dsc_executor *
     if (!g->slot_count || !g->prefill.count || !g->decode.logits)
         return dsc_reject(err, DSC_NOWHERE, "the program is not one that generates");
     g->vocab = dsc_type_last_dim(&g->decode.logits->type);
-    g->stride = g->draft.count ? MOST_DRAWN : 1;
+    g->stride = g->draft.count ? MAX_DRAWN : 1;
     return DSC_OK;
 }
 
@@ -214,7 +214,7 @@ static dsc_status set_up(generator *g, dsc_arena *scratch, dsc_executor *executo
     const size_t vocab = (size_t)g->vocab;
     g->result->completions = DSC_NEW(g->arena, dsc_completion, g->prompt_count);
     g->slots = DSC_NEW(scratch, slot, (size_t)g->slot_count);
-    g->drawn = DSC_NEW(scratch, int64_t, (size_t)g->slot_count * MOST_DRAWN);
+    g->drawn = DSC_NEW(scratch, int64_t, (size_t)g->slot_count * MAX_DRAWN);
     g->logits = DSC_NEW(scratch, float, (size_t)g->decode.count *vocab);
     g->chances = DSC_NEW(scratch, float, vocab);
     g->candidates = DSC_NEW(scratch, dsc_candidate, vocab);

@@ -63,7 +63,7 @@ static void shuffle_rewards(dsc_answer *answers, size_t count, size_t group_size
 static dsc_status sample(dsc_arena *arena, const dsc_trainer *t, const dsc_grpo_options *options, dsc_answer **answers,
                          dsc_error *err) {
     const uint64_t seed = options->train.seed, step = (uint64_t)t->done.step;
-    const size_t prompts = (size_t)options->prompts, group_size = options->examiner.group_size;
+    const size_t prompts = (size_t)options->prompts, group_size = options->evaluator.group_size;
     const int64_t all = (int64_t)options->problems->list.count;
     size_t *chosen = DSC_NEW(arena, size_t, prompts);
     if (!chosen) return dsc_no_memory(err);
@@ -71,8 +71,8 @@ static dsc_status sample(dsc_arena *arena, const dsc_trainer *t, const dsc_grpo_
         const uint64_t pass_key = dsc_random_bits(dsc_random_key(seed, "prompts"), (uint64_t)(index / all));
         chosen[i] = (size_t)dsc_shuffled(pass_key, all, index % all);
     }
-    DSC_TRY(dsc_copy_weights(options->examiner.sampler, t->executor, err));
-    DSC_TRY(dsc_answer_problems(arena, &options->examiner, options->problems, chosen, prompts,
+    DSC_TRY(dsc_copy_weights(options->evaluator.sampler, t->executor, err));
+    DSC_TRY(dsc_answer_problems(arena, &options->evaluator, options->problems, chosen, prompts,
                                 dsc_random_bits(dsc_random_key(seed, "groups"), step), answers, err));
     if (options->shuffles_rewards)
         shuffle_rewards(*answers, prompts * group_size, group_size,
@@ -101,12 +101,12 @@ static double describe_answers(const dsc_answer *answers, size_t count, size_t g
 static dsc_status validate(dsc_trainer *t, const dsc_grpo_options *options, dsc_error *err) {
     const int64_t step = t->done.step, every = options->train.validation.every;
     if (!options->held_out || (step != t->progress.total && (!every || step % every))) return DSC_OK;
-    dsc_examiner greedy = options->examiner;
+    dsc_answer_evaluator greedy = options->evaluator;
     greedy.sampling = (dsc_sampling){0};
     greedy.group_size = 1;
-    dsc_exam_result result;
+    dsc_answer_eval_result result;
     DSC_TRY(dsc_copy_weights(greedy.sampler, t->executor, err));
-    DSC_TRY(dsc_examine(&greedy, options->held_out, &(dsc_exam_options){0}, &result, err));
+    DSC_TRY(dsc_evaluate_answers(&greedy, options->held_out, &(dsc_answer_eval_options){0}, &result, err));
     dsc_progress_end(&t->progress);
     if (t->progress.stream)
         fprintf(t->progress.stream, "step %" PRId64 ": validation reward %.4f\n", step, result.reward);
@@ -116,13 +116,13 @@ static dsc_status validate(dsc_trainer *t, const dsc_grpo_options *options, dsc_
 
 static dsc_status learn(dsc_arena *arena, dsc_trainer *t, learner *l, dsc_error *err) {
     const dsc_grpo_options *options = l->options;
-    const size_t group_size = options->examiner.group_size, count = (size_t)options->prompts * group_size;
+    const size_t group_size = options->evaluator.group_size, count = (size_t)options->prompts * group_size;
     const double started = dsc_seconds();
     dsc_answer *answers = NULL;
     dsc_rollout rollout;
     DSC_TRY(sample(arena, t, options, &answers, err));
     DSC_TRY(dsc_rollout_init(arena, answers, count, group_size, options->reference, &rollout, err));
-    dsc_feed_rollout(&rollout, &t->feeder);
+    dsc_feed_rollout(&rollout, &t->loader);
     for (l->update = 0; l->update < options->updates; l->update++) {
         int64_t tokens;
         DSC_TRY(dsc_trainer_update(t, 0, dsc_data_sequences(rollout.data), !l->update, &tokens, err));

@@ -10,7 +10,7 @@
 typedef struct {
     /* Its `scalar` gets the number of updates as the step for Adam's corrections. Its validation's data is unused. */
     dsc_train_options train;
-    dsc_examiner examiner;                   /* its sampler is given the policy's weights at each step */
+    dsc_answer_evaluator evaluator;          /* its sampler is given the policy's weights at each step */
     dsc_executor *reference;                 /* of a program that evaluates; it is given its weights */
     const dsc_problems *problems, *held_out; /* the second may be NULL */
     int64_t prompts, updates;                /* in a step */

@@ -4,15 +4,14 @@
 #include <jansson.h>
 #include <string.h>
 
-enum { FILE_LIMIT = 64 << 20, MOST_SLOTS = 1 << 14 };
+enum { FILE_LIMIT = 64 << 20, MAX_SLOTS = 1 << 14 };
 
 static dsc_status add_layer(dsc_arena *arena, const json_t *object, dsc_placement_file *file, dsc_error *err) {
     const json_t *list = json_object_get(object, "slot_to_expert");
     const size_t slots = json_array_size(list), number = file->layers.count + 1;
     const dsc_loc loc = DSC_IN_FILE(file->path);
-    if (!slots || slots > MOST_SLOTS)
-        return dsc_reject(err, loc, "placement %zu needs slot_to_expert, a list of 1 to %d experts", number,
-                          MOST_SLOTS);
+    if (!slots || slots > MAX_SLOTS)
+        return dsc_reject(err, loc, "placement %zu needs slot_to_expert, a list of 1 to %d experts", number, MAX_SLOTS);
     if (file->slots && file->slots != (int64_t)slots)
         return dsc_reject(err, loc, "placement %zu has %zu slots, but the first has %" PRId64, number, slots,
                           file->slots);
@@ -21,7 +20,7 @@ static dsc_status add_layer(dsc_arena *arena, const json_t *object, dsc_placemen
     if (!experts || !DSC_PUSH(arena, file->layers, experts)) return dsc_no_memory(err);
     for (size_t slot = 0; slot < slots; slot++) {
         const json_t *item = json_array_get(list, slot);
-        if (!json_is_integer(item) || json_integer_value(item) < 0 || json_integer_value(item) >= MOST_SLOTS)
+        if (!json_is_integer(item) || json_integer_value(item) < 0 || json_integer_value(item) >= MAX_SLOTS)
             return dsc_reject(err, loc, "slot %zu of placement %zu is not the number of an expert", slot, number);
         experts[slot] = (int32_t)json_integer_value(item);
     }
@@ -63,7 +62,7 @@ static dsc_status check_layer(const dsc_placement_file *file, const int32_t *exp
                               int64_t slots, dsc_error *err) {
     const int64_t count = dsc_type_last_dim(&table->type);
     const dsc_loc loc = DSC_IN_FILE(file->path);
-    bool is_placed[MOST_SLOTS] = {0};
+    bool is_placed[MAX_SLOTS] = {0};
     if (file->slots != slots)
         return dsc_reject(err, loc, "it has %" PRId64 " slots, but the program was compiled for %" PRId64, file->slots,
                           slots);
@@ -112,7 +111,7 @@ dsc_status dsc_place_experts(dsc_arena *arena, const dsc_placement_file *file, d
         "the program has no slots to fill: its model has no experts, or it was compiled without --expert-slots");
 }
 
-int64_t dsc_placement_turns(const dsc_program *program) {
+int64_t dsc_replica_index_count(const dsc_program *program) {
     for (size_t i = 0; i < program->tensors.count; i++)
         if (is_table(&program->tensors.items[i])) return program->tensors.items[i].type.dims[0];
     return 1;
@@ -121,18 +120,18 @@ int64_t dsc_placement_turns(const dsc_program *program) {
 static dsc_status write_table(dsc_arena *scratch, dsc_executor *executor, const dsc_tensor *table, dsc_error *err) {
     const dsc_tensor *weight = next_weight(dsc_executor_program(executor), table, NULL);
     if (!weight || !weight->stored_as) return dsc_fail(err, "the experts of '%s' have not been placed", table->name);
-    const int64_t turns = table->type.dims[0], count = table->type.dims[1];
-    int32_t *slots = DSC_NEW(scratch, int32_t, (size_t)(turns * count)),
+    const int64_t replica_indices = table->type.dims[0], count = table->type.dims[1];
+    int32_t *slots = DSC_NEW(scratch, int32_t, (size_t)(replica_indices * count)),
             *copies = DSC_NEW(scratch, int32_t, (size_t)count);
     if (!slots || !copies) return dsc_no_memory(err);
     for (int32_t slot = 0; slot < weight->type.dims[0]; slot++) {
         const int32_t expert = weight->stored_as[slot];
-        if (copies[expert] < turns) slots[copies[expert]++ * count + expert] = slot;
+        if (copies[expert] < replica_indices) slots[copies[expert]++ * count + expert] = slot;
     }
     for (int64_t expert = 0; expert < count; expert++)
-        for (int64_t turn = copies[expert]; turn < turns; turn++)
-            slots[turn * count + expert] = slots[(turn - copies[expert]) * count + expert];
-    return dsc_executor_write(executor, table, 0, turns * count, slots, err);
+        for (int64_t replica_index = copies[expert]; replica_index < replica_indices; replica_index++)
+            slots[replica_index * count + expert] = slots[(replica_index - copies[expert]) * count + expert];
+    return dsc_executor_write(executor, table, 0, replica_indices * count, slots, err);
 }
 
 dsc_status dsc_write_placement(dsc_arena *scratch, dsc_executor *executor, dsc_error *err) {

@@ -1,5 +1,6 @@
-/* Which expert fills each slot of a generating program. If a layer has a `placement` input, i32[turns, experts], its
- * experts' weights have a row for each slot, and the input gives the slot that serves an expert on each turn. */
+/* Which expert fills each slot of a generating program. If a layer has a `placement` input, i32[replica indices,
+ * experts], its experts' weights have a row for each slot, and the input gives the slot that serves an expert at each
+ * replica index. */
 #ifndef DSC_RUNTIME_JOBS_PLACEMENT_H
 #define DSC_RUNTIME_JOBS_PLACEMENT_H
 
@@ -16,7 +17,7 @@ dsc_status dsc_read_placement(dsc_arena *arena, const char *path, dsc_placement_
 /* Notes in the manifest which expert each slot loads, so call it before checking or loading weights. With a file that
  * is all zero, the slots go round the experts. */
 dsc_status dsc_place_experts(dsc_arena *arena, const dsc_placement_file *file, dsc_program *program, dsc_error *err);
-int64_t dsc_placement_turns(const dsc_program *program); /* 1 without a placement */
+int64_t dsc_replica_index_count(const dsc_program *program); /* 1 without a placement */
 /* Writes the inputs, so that an expert's copies take turns. */
 dsc_status dsc_write_placement(dsc_arena *scratch, dsc_executor *executor, dsc_error *err);
 

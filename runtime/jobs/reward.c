@@ -12,7 +12,7 @@
 #include <wordexp.h>
 
 #define COMMAND "the reward command"
-#define USUAL_FORMAT "\\s*<think>((?!</?think>).)*+</think>\\s*+((?!</?think>).)++"
+#define DEFAULT_FORMAT "\\s*<think>((?!</?think>).)*+</think>\\s*+((?!</?think>).)++"
 
 enum { OUTPUT_AN_ANSWER = 64 << 10 };
 static const double largest_reward = 1e30;
@@ -25,7 +25,7 @@ struct dsc_grader {
 };
 
 static dsc_status compile_format(dsc_grader *grader, dsc_error *err) {
-    const char *pattern = grader->options.pattern ? grader->options.pattern : USUAL_FORMAT;
+    const char *pattern = grader->options.pattern ? grader->options.pattern : DEFAULT_FORMAT;
     int cause;
     size_t offset;
     grader->pattern =

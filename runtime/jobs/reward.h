@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     bool exact, format;
-    const char *pattern; /* of the format; NULL for the usual one */
+    const char *pattern; /* of the format; NULL for the default one */
     const char *command; /* split into words as a shell would, but never run by one; or NULL */
     double timeout;      /* seconds */
 } dsc_reward_options;

@@ -53,21 +53,21 @@ dsc_status dsc_rollout_init(dsc_arena *arena, const dsc_answer *answers, size_t 
 
 static dsc_status feed(void *context, int64_t first, dsc_error *err) {
     const dsc_rollout *r = context;
-    DSC_TRY(dsc_write_token_values(r->feeder, first, DSC_PURPOSE_ADVANTAGES, r->advantages, err));
-    DSC_TRY(dsc_write_token_values(r->feeder, first, DSC_PURPOSE_TOKEN_WEIGHTS, r->weights, err));
-    DSC_TRY(dsc_write_token_values(r->feeder, first, DSC_PURPOSE_OLD_LOG_PROBS, r->old, err));
-    return dsc_write_token_values(r->feeder, first, DSC_PURPOSE_REFERENCE_LOG_PROBS, r->reference, err);
+    DSC_TRY(dsc_write_token_values(r->loader, first, DSC_PURPOSE_ADVANTAGES, r->advantages, err));
+    DSC_TRY(dsc_write_token_values(r->loader, first, DSC_PURPOSE_TOKEN_WEIGHTS, r->weights, err));
+    DSC_TRY(dsc_write_token_values(r->loader, first, DSC_PURPOSE_OLD_LOG_PROBS, r->old, err));
+    return dsc_write_token_values(r->loader, first, DSC_PURPOSE_REFERENCE_LOG_PROBS, r->reference, err);
 }
 
 static dsc_status keep_own(void *context, int64_t first, const dsc_function *ran, dsc_error *err) {
     const dsc_rollout *r = context;
-    return dsc_read_token_values(r->feeder, first, ran, DSC_PURPOSE_LOG_PROBS, r->own, err);
+    return dsc_read_token_values(r->loader, first, ran, DSC_PURPOSE_LOG_PROBS, r->own, err);
 }
 
-void dsc_feed_rollout(dsc_rollout *rollout, dsc_feeder *feeder) {
-    rollout->feeder = feeder;
-    feeder->data = rollout->data;
-    feeder->hooks = (dsc_feeder_hooks){feed, keep_own, rollout};
+void dsc_feed_rollout(dsc_rollout *rollout, dsc_batch_loader *loader) {
+    rollout->loader = loader;
+    loader->data = rollout->data;
+    loader->hooks = (dsc_batch_loader_hooks){feed, keep_own, rollout};
 }
 
 void dsc_keep_old_policy(dsc_rollout *rollout) {

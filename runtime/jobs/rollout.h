@@ -2,7 +2,7 @@
 #ifndef DSC_RUNTIME_JOBS_ROLLOUT_H
 #define DSC_RUNTIME_JOBS_ROLLOUT_H
 
-#include "runtime/jobs/feeder.h"
+#include "runtime/jobs/batch_loader.h"
 #include "runtime/jobs/reward.h"
 
 typedef struct {
@@ -11,15 +11,15 @@ typedef struct {
     int64_t targets;
     /* By place. Each run of the program leaves its log-probabilities in `own`. */
     float *advantages, *weights, *old, *reference, *own;
-    const dsc_feeder *feeder;
+    const dsc_batch_loader *loader;
 } dsc_rollout;
 
 /* Packs the answers, and standardises each group's rewards; equal ones give 0. `reference` runs a program that
  * evaluates. The rollout must not move afterwards. */
 dsc_status dsc_rollout_init(dsc_arena *arena, const dsc_answer *answers, size_t count, size_t group_size,
                             dsc_executor *reference, dsc_rollout *rollout, dsc_error *err);
-/* Makes the feeder read this rollout, from sequence 0. */
-void dsc_feed_rollout(dsc_rollout *rollout, dsc_feeder *feeder);
+/* Makes the batch loader read this rollout, from sequence 0. */
+void dsc_feed_rollout(dsc_rollout *rollout, dsc_batch_loader *loader);
 /* After the first run: the policy that it had is the one that sampled. */
 void dsc_keep_old_policy(dsc_rollout *rollout);
 

@@ -7,15 +7,16 @@ static const dsc_tensor *find(const dsc_rows *rows, dsc_purpose purpose) {
 }
 
 static void make_idle(dsc_rows *rows) {
-    for (int64_t row = 0; row < rows->count; row++) rows->values[DSC_ROW_PLACE][row] = -1;
+    for (int64_t row = 0; row < rows->count; row++) rows->values[DSC_ROW_CACHE_SLOT][row] = -1;
 }
 
 dsc_status dsc_rows_init(dsc_arena *arena, dsc_executor *executor, dsc_phase phase, int64_t context, dsc_rows *rows,
                          dsc_error *err) {
-    static const dsc_purpose purposes[DSC_ROW_COLUMNS] = {DSC_PURPOSE_IDS, DSC_PURPOSE_PLACES, DSC_PURPOSE_POSITIONS,
-                                                          DSC_PURPOSE_NEXT_IDS, DSC_PURPOSE_TURNS};
-    *rows =
-        (dsc_rows){executor, phase, .context = context, .turns = dsc_placement_turns(dsc_executor_program(executor))};
+    static const dsc_purpose purposes[DSC_ROW_COLUMNS] = {DSC_PURPOSE_IDS, DSC_PURPOSE_CACHE_SLOTS,
+                                                          DSC_PURPOSE_POSITIONS, DSC_PURPOSE_NEXT_IDS,
+                                                          DSC_PURPOSE_REPLICA_INDEX};
+    *rows = (dsc_rows){executor, phase, .context = context,
+                       .replica_indices = dsc_replica_index_count(dsc_executor_program(executor))};
     const dsc_tensor *ids = find(rows, DSC_PURPOSE_IDS);
     rows->count = ids ? dsc_type_elements(&ids->type) : 0;
     rows->logits = find(rows, DSC_PURPOSE_LOGITS);
@@ -32,9 +33,9 @@ void dsc_rows_set(dsc_rows *rows, int64_t row, int64_t slot, int64_t position, i
     const int64_t replica = dsc_group_index(&dsc_executor_program(rows->executor)->layout, DSC_GROUP_DP,
                                             dsc_world_rank(dsc_executor_world(rows->executor)));
     rows->values[DSC_ROW_ID][row] = id;
-    rows->values[DSC_ROW_PLACE][row] = (int32_t)(slot * rows->context + position);
+    rows->values[DSC_ROW_CACHE_SLOT][row] = (int32_t)(slot * rows->context + position);
     rows->values[DSC_ROW_POSITION][row] = (int32_t)position;
-    rows->values[DSC_ROW_TURN][row] = (int32_t)((replica + slot + position) % rows->turns);
+    rows->values[DSC_ROW_REPLICA_INDEX][row] = (int32_t)((replica + slot + position) % rows->replica_indices);
 }
 
 dsc_status dsc_rows_run(dsc_rows *rows, dsc_error *err) {

@@ -6,10 +6,10 @@
 
 typedef enum {
     DSC_ROW_ID,
-    DSC_ROW_PLACE, /* slot * context + position, or -1 in an idle row */
+    DSC_ROW_CACHE_SLOT, /* the sequence's slot * context + position, or -1 in an idle row */
     DSC_ROW_POSITION,
-    DSC_ROW_NEXT_ID, /* only in prefill, and only if there is a draft phase */
-    DSC_ROW_TURN,    /* only under a placement: the row of its tables to take */
+    DSC_ROW_NEXT_ID,       /* only in prefill, and only if there is a draft phase */
+    DSC_ROW_REPLICA_INDEX, /* only under a placement: the row of its tables to take */
     DSC_ROW_COLUMNS
 } dsc_row_column;
 
@@ -17,7 +17,7 @@ typedef struct {
     dsc_executor *executor;
     dsc_phase phase;
     int64_t count; /* 0 if the program lacks the phase */
-    int64_t context, turns;
+    int64_t context, replica_indices;
     const dsc_tensor *inputs[DSC_ROW_COLUMNS], *logits;
     int32_t *values[DSC_ROW_COLUMNS];
 } dsc_rows;

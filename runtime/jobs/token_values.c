@@ -1,36 +1,36 @@
 #include "runtime/jobs/token_values.h"
 
-static dsc_status find(const dsc_feeder *feeder, dsc_purpose purpose, const dsc_tensor **tensor, dsc_error *err) {
-    *tensor = dsc_tensor_for(dsc_executor_program(feeder->executor), purpose);
-    if (*tensor && dsc_type_equal(&(*tensor)->type, &feeder->mask->type)) return DSC_OK;
+static dsc_status find(const dsc_batch_loader *loader, dsc_purpose purpose, const dsc_tensor **tensor, dsc_error *err) {
+    *tensor = dsc_tensor_for(dsc_executor_program(loader->executor), purpose);
+    if (*tensor && dsc_type_equal(&(*tensor)->type, &loader->mask->type)) return DSC_OK;
     return dsc_reject(err, DSC_NOWHERE, "the program has no '%s' for each token", dsc_purpose_name(purpose));
 }
 
-dsc_status dsc_write_token_values(const dsc_feeder *feeder, int64_t first, dsc_purpose input, const float *by_place,
-                                  dsc_error *err) {
+dsc_status dsc_write_token_values(const dsc_batch_loader *loader, int64_t first, dsc_purpose input,
+                                  const float *by_place, dsc_error *err) {
     const dsc_tensor *tensor;
-    DSC_TRY(find(feeder, input, &tensor, err));
-    const int64_t length = feeder->seq_len;
-    for (int64_t row = 0; !tensor->elsewhere && row < feeder->micro_batch; row++) {
-        dsc_data_places(feeder->data, first + row, feeder->places);
+    DSC_TRY(find(loader, input, &tensor, err));
+    const int64_t length = loader->seq_len;
+    for (int64_t row = 0; !tensor->elsewhere && row < loader->micro_batch; row++) {
+        dsc_data_places(loader->data, first + row, loader->places);
         for (int64_t i = 0; i < length; i++)
-            feeder->row_values[i] = feeder->places[i] == DSC_NO_PLACE ? 0 : by_place[feeder->places[i]];
-        DSC_TRY(dsc_executor_write(feeder->executor, tensor, row * length, length, feeder->row_values, err));
+            loader->row_values[i] = loader->places[i] == DSC_NO_PLACE ? 0 : by_place[loader->places[i]];
+        DSC_TRY(dsc_executor_write(loader->executor, tensor, row * length, length, loader->row_values, err));
     }
     return DSC_OK;
 }
 
-dsc_status dsc_read_token_values(const dsc_feeder *feeder, int64_t first, const dsc_function *ran, dsc_purpose output,
-                                 float *by_place, dsc_error *err) {
+dsc_status dsc_read_token_values(const dsc_batch_loader *loader, int64_t first, const dsc_function *ran,
+                                 dsc_purpose output, float *by_place, dsc_error *err) {
     const dsc_tensor *tensor;
-    DSC_TRY(find(feeder, output, &tensor, err));
+    DSC_TRY(find(loader, output, &tensor, err));
     if (!dsc_function_writes(ran, tensor)) return DSC_OK;
-    const int64_t length = feeder->seq_len;
-    for (int64_t row = 0; row < feeder->micro_batch; row++) {
-        DSC_TRY(dsc_executor_read(feeder->executor, tensor, row * length, length, feeder->row_values, err));
-        dsc_data_places(feeder->data, first + row, feeder->places);
+    const int64_t length = loader->seq_len;
+    for (int64_t row = 0; row < loader->micro_batch; row++) {
+        DSC_TRY(dsc_executor_read(loader->executor, tensor, row * length, length, loader->row_values, err));
+        dsc_data_places(loader->data, first + row, loader->places);
         for (int64_t i = 0; i < length; i++)
-            if (feeder->places[i] != DSC_NO_PLACE) by_place[feeder->places[i]] = feeder->row_values[i];
+            if (loader->places[i] != DSC_NO_PLACE) by_place[loader->places[i]] = loader->row_values[i];
     }
     return DSC_OK;
 }

@@ -16,13 +16,13 @@
 static dsc_status write_scalars(dsc_trainer *t, dsc_error *err) {
     for (size_t i = 0; i < t->program->tensors.count; i++) {
         const dsc_tensor *input = &t->program->tensors.items[i];
-        if (input->role != DSC_ROLE_INPUT || input->type.rank || input == t->feeder.tokens ||
-            input == t->feeder.sequences)
+        if (input->role != DSC_ROLE_INPUT || input->type.rank || input == t->loader.tokens ||
+            input == t->loader.sequences)
             continue;
         double value;
         if (!t->options->scalar(t->options->context, input->purpose, t->done, &value))
             return dsc_fail(err, "nothing gives the program's input '%s' a value", input->name);
-        if (input->purpose == DSC_PURPOSE_LR) t->rate = value;
+        if (input->purpose == DSC_PURPOSE_LR) t->lr = value;
         if (!input->elsewhere)
             DSC_TRY(dsc_executor_write_floats(t->executor, input, 0, 1, &(float){(float)value}, err));
     }
@@ -88,7 +88,7 @@ static void note(dsc_trainer *t, const char *format, ...) {
  * checkpoint as one that displaces no healthy one. */
 static dsc_status stop_at_bad_step(dsc_trainer *t, const fault *found, dsc_error *err) {
     const dsc_health *health = &t->done.health;
-    t->is_sound &= health->skipped_in_a_row || dsc_is_usual_loss(health, t->loss);
+    t->is_sound &= health->skipped_in_a_row || dsc_is_expected_loss(health, t->loss);
     if (!t->is_sound) DSC_TRY(dsc_run_finish_save(t->run, err));
     dsc_error_set(err, DSC_NOWHERE, "step %" PRId64 ": %s, so the run stopped before the update", t->done.step + 1,
                   found->text);
@@ -109,7 +109,7 @@ static dsc_status skip_update(dsc_trainer *t, const fault *found, dsc_error *err
 
 dsc_status dsc_trainer_report(dsc_trainer *t, const char *name, double value, double tokens_per_s, dsc_status validated,
                               dsc_error *err) {
-    dsc_json_set(&t->record, "lr", dsc_json_float(t->rate));
+    dsc_json_set(&t->record, "lr", dsc_json_float(t->lr));
     dsc_json_set(&t->record, "tokens_per_s", dsc_json_number(tokens_per_s, 6));
     dsc_error logging;
     if (dsc_run_log(t->run, t->record, &logging) != DSC_OK) return dsc_fail(err, "%s", logging.message);
@@ -124,14 +124,14 @@ static dsc_status choose_batch(const dsc_trainer *t, int64_t *batch, dsc_error *
     double size = 0;
     t->options->scalar(t->options->context, DSC_PURPOSE_GLOBAL_BATCH, t->done, &size);
     *batch = (int64_t)size;
-    if (dsc_fills_a_step(&t->feeder, *batch)) return DSC_OK;
+    if (dsc_fills_a_step(&t->loader, *batch)) return DSC_OK;
     return dsc_reject(err, DSC_NOWHERE, "the program was not compiled for a global batch of %" PRId64, *batch);
 }
 
 dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool is_first, int64_t *tokens,
                               dsc_error *err) {
     DSC_TRY(write_scalars(t, err));
-    DSC_TRY(dsc_run_batch(&t->feeder, first, count, tokens, err));
+    DSC_TRY(dsc_run_batch(&t->loader, first, count, tokens, err));
     if (is_first && t->options->dump_path && t->done.step == 0)
         DSC_TRY(dsc_write_tensors(t->executor, is_dumped, t->options->dump_path, err));
     fault found = {""};
@@ -175,7 +175,7 @@ static dsc_status take_next_batch(dsc_trainer *t, void *context, dsc_error *err)
         dsc_validate(&t->options->validation, t->executor, t->done.step, &t->progress, &t->record, err);
     dsc_json_set(&t->record, "global_batch", json_integer(batch));
     dsc_json_set(&t->record, "tokens",
-                 dsc_json_number((double)t->done.sequences * (double)t->feeder.seq_len, DBL_DECIMAL_DIG));
+                 dsc_json_number((double)t->done.sequences * (double)t->loader.seq_len, DBL_DECIMAL_DIG));
     return dsc_trainer_report(t, "loss", t->loss, (double)tokens / seconds, validated, err);
 }
 
@@ -232,9 +232,9 @@ static dsc_status take_steps(dsc_trainer *t, const dsc_steps *steps, dsc_error *
 static dsc_status begin(dsc_trainer *t, dsc_error *err) {
     const dsc_train_options *options = t->options;
     const dsc_run_options *run = dsc_run_options_of(t->run);
-    DSC_TRY(dsc_feeder_init(t->arena, t->executor, run->data, &t->feeder, err));
+    DSC_TRY(dsc_batch_loader_init(t->arena, t->executor, run->data, &t->loader, err));
     t->loads.arena = t->arena;
-    t->feeder.hooks = (dsc_feeder_hooks){.feed = feed, .context = t};
+    t->loader.hooks = (dsc_batch_loader_hooks){.feed = feed, .context = t};
     if (!dsc_run_first_checkpoint(t->run))
         DSC_TRY(options->weights ? dsc_load_weights(t->executor, options->weights, err)
                                  : dsc_draw_weights(t->executor, options->seed, err));

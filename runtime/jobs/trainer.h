@@ -3,7 +3,7 @@
 #define DSC_RUNTIME_JOBS_TRAINER_H
 
 #include "runtime/checkpoint/run.h"
-#include "runtime/jobs/feeder.h"
+#include "runtime/jobs/batch_loader.h"
 #include "runtime/jobs/loads.h"
 #include "runtime/jobs/train_options.h"
 #include "runtime/json.h"
@@ -13,13 +13,13 @@ typedef struct {
     const dsc_program *program;
     dsc_run *run;
     const dsc_train_options *options;
-    dsc_feeder feeder;
+    dsc_batch_loader loader;
     dsc_position done;
     dsc_progress progress;
     dsc_load_monitor loads;
     dsc_arena *arena;
     json_t *record; /* the step's line of metrics.jsonl */
-    double loss, grad_norm, rate;
+    double loss, grad_norm, lr;
     bool has_skipped; /* the last update */
     bool is_sound;    /* the weights and the optimizer are those of step `done`, and fit to be saved */
     bool saved_on_stopping, has_warned;
@@ -37,8 +37,8 @@ typedef struct {
 dsc_status dsc_train_by(const dsc_steps *steps, dsc_executor *executor, dsc_run *run, const dsc_train_options *options,
                         dsc_error *err);
 
-/* One update on `count` of the feeder's sequences. It starts the step's record anew, with the program's metrics. The
- * step's first also logs the loads, and writes any dump. A bad update is skipped, or fails the run. */
+/* One update on `count` of the batch loader's sequences. It starts the step's record anew, with the program's metrics.
+ * The step's first also logs the loads, and writes any dump. A bad update is skipped, or fails the run. */
 dsc_status dsc_trainer_update(dsc_trainer *t, int64_t first, int64_t count, bool is_first, int64_t *tokens,
                               dsc_error *err);
 /* After the last update of a step that read so many sequences. */

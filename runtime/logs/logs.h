@@ -8,7 +8,7 @@
 #define DSC_METRICS_FILE "metrics.jsonl"
 #define DSC_LOADS_FILE "loads.jsonl"
 #define DSC_EVENTS_FOLDER "events"
-#define DSC_LOAD_PREFIX "load." /* and a layer's number: the name of its tally, and of its list in a line */
+#define DSC_LOAD_PREFIX "load." /* and a layer's number: the name of its accumulator, and of its list in a line */
 
 typedef enum { DSC_LOG_METRICS, DSC_LOG_LOADS, DSC_LOG_EVENTS, DSC_LOG_COUNT } dsc_log;
 

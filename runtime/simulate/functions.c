@@ -62,7 +62,7 @@ bool dsc_time_function(dsc_arena *arena, const dsc_scenario *scenario, const dsc
             times[i].end = dsc_wait_end(scenario, now, &times[transfer]);
             timing->waiting[dsc_group_stream(function->items[transfer].group)] += times[i].end - now;
         } else {
-            *(instruction->kind == DSC_ARRIVALS ? &timing->waiting[DSC_STREAM_EXPERT] : &timing->busy) += seconds;
+            *(instruction->kind == DSC_RECEIVE_COUNTS ? &timing->waiting[DSC_STREAM_EXPERT] : &timing->busy) += seconds;
         }
         now = times[i].end;
     }

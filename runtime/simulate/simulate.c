@@ -9,7 +9,7 @@
 
 typedef struct {
     const dsc_instruction *instruction;
-    int64_t copy; /* the micro-batch whose frame holds operand 0, or -1 */
+    int64_t copy; /* the micro-batch whose activation slot holds operand 0, or -1 */
     double posted;
     dsc_call_place cause; /* the call that let it start */
     bool has_time;
@@ -63,8 +63,8 @@ static void add_order(simulator *s, dsc_rank_timeline *rank, const dsc_order *or
 static void list_calls(simulator *s, dsc_rank_timeline *rank) {
     const int64_t repeats = rank->program->order.count ? 0 : s->scenario->micro_batches;
     add_phase(s, rank, DSC_PHASE_PREPARE, -1);
-    for (int64_t i = 0; i < repeats; i++) add_phase(s, rank, DSC_PHASE_CENSUS, i);
-    if (!s->scenario->costs) add_order(s, rank, &rank->program->census_order);
+    for (int64_t i = 0; i < repeats; i++) add_phase(s, rank, DSC_PHASE_COUNTING_PASS, i);
+    if (!s->scenario->costs) add_order(s, rank, &rank->program->counting_order);
     add_phase(s, rank, DSC_PHASE_TOTALS, -1);
     for (int64_t i = 0; i < repeats; i++)
         for (dsc_phase phase = DSC_PHASE_FORWARD; phase <= DSC_PHASE_WEIGHTS; phase++) add_phase(s, rank, phase, i);
@@ -121,8 +121,8 @@ static bool resolve_head(simulator *s, int64_t owner, dsc_stream which) {
 static int64_t copy_of(const rank_state *r, const dsc_instruction *instruction) {
     const dsc_program *program = r->timeline->program;
     const dsc_invocation *invocation = r->timeline->calls.items[r->call].invocation;
-    const uint32_t frame = program->buffers.items[instruction->operands.items[0].buffer].frame;
-    return frame && invocation ? invocation->micro_batch[program->frames.items[frame - 1].chunk] : -1;
+    const uint32_t slot = program->buffers.items[instruction->operands.items[0].buffer].slot;
+    return slot && invocation ? invocation->micro_batch[program->slots.items[slot - 1].chunk] : -1;
 }
 
 static void post(simulator *s, rank_state *r, const dsc_instruction *instruction) {

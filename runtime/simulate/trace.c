@@ -22,7 +22,7 @@ static void print_instruction(const writer *w, const dsc_instruction *instructio
 
 static void print_rank(const writer *w, bool is_whole) {
     const dsc_program *program = w->rank->program;
-    bool is_shown[DSC_PHASE_COUNT + DSC_MOST_ROUTINES] = {0};
+    bool is_shown[DSC_PHASE_COUNT + DSC_MAX_ROUTINES] = {0};
     dsc_trace_print_rank(w->number, is_whole ? " (simulated)" : " (simulated; kernels of each step's first run)",
                          w->out);
     for (size_t c = 0; c < w->rank->calls.count; c++) {
@@ -50,6 +50,6 @@ void dsc_simulation_trace(const dsc_simulation *simulation, const dsc_kernel_nam
     dsc_text_add(out, DSC_TRACE_OPENING);
     for (const dsc_rank_timeline *rank = simulation->ranks; rank < end; rank++)
         print_rank(&(writer){rank, dsc_first_rank(&rank->program->layout, rank->program->rank), kernel_names, out},
-                   spans <= DSC_MOST_SPANS);
+                   spans <= DSC_MAX_SPANS);
     dsc_text_add(out, DSC_TRACE_CLOSING);
 }

@@ -12,7 +12,7 @@ enum { CUT_CONTEXT = 512, CUT_TRIES = 64 };
 struct dsc_encoder {
     dsc_arena arena;
     const dsc_tokenizer *tokenizer;
-    pcre2_code *patterns[DSC_MOST_SPLITS];
+    pcre2_code *patterns[DSC_MAX_SPLITS];
     pcre2_match_data *match;
     dsc_merger *merger;
     dsc_text spaced;         /* a piece with a space put before it */
@@ -53,7 +53,7 @@ dsc_status dsc_encoder_create(const dsc_tokenizer *tokenizer, dsc_encoder **enco
 
 void dsc_encoder_destroy(dsc_encoder *encoder) {
     if (!encoder) return;
-    for (size_t i = 0; i < DSC_MOST_SPLITS; i++) pcre2_code_free(encoder->patterns[i]);
+    for (size_t i = 0; i < DSC_MAX_SPLITS; i++) pcre2_code_free(encoder->patterns[i]);
     pcre2_match_data_free(encoder->match);
     dsc_arena_release(&encoder->arena);
     free(encoder);

@@ -59,8 +59,8 @@ static dsc_status check_normalizer(const parser *p, const json_t *normalizer) {
 
 static dsc_status add_split(const parser *p, const char *source, bool is_literal, dsc_split split) {
     dsc_tokenizer *out = p->out;
-    if (out->split_count == DSC_MOST_SPLITS)
-        return REJECT(p, "the pre-tokenizer passes the limit of %d rules", DSC_MOST_SPLITS);
+    if (out->split_count == DSC_MAX_SPLITS)
+        return REJECT(p, "the pre-tokenizer passes the limit of %d rules", DSC_MAX_SPLITS);
     if (source) DSC_TRY(dsc_translate_pattern(p->arena, out->name, source, is_literal, &split.pattern, p->err));
     out->splits[out->split_count++] = split;
     return DSC_OK;

@@ -5,7 +5,7 @@
 #include "ir/support/table.h"
 #include "runtime/tokenizer/tokenizer.h"
 
-enum { DSC_MOST_SPLITS = 16 };
+enum { DSC_MAX_SPLITS = 16 };
 
 typedef struct {
     dsc_bytes text;
@@ -45,7 +45,7 @@ struct dsc_tokenizer {
     uint64_t merge_mask;
     bool prefers_whole_words;
     dsc_trie added[2]; /* those that are not "normalized" are found first */
-    dsc_split splits[DSC_MOST_SPLITS];
+    dsc_split splits[DSC_MAX_SPLITS];
     size_t split_count;
 };
 

@@ -1,7 +1,7 @@
 # --format kernels, the audit that reads its folder, and the warning of slow templates.
-include(${CMAKE_CURRENT_LIST_DIR}/../stand_in/stand_in.cmake)
-dsc_stand_in_test(NAME audit.folder COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/folder.sh ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
-dsc_stand_in_test(NAME audit.train_warns COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/train_warns.sh
+include(${CMAKE_CURRENT_LIST_DIR}/../emulator/emulator.cmake)
+dsc_emulator_test(NAME audit.folder COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/folder.sh ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
+dsc_emulator_test(NAME audit.train_warns COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/train_warns.sh
                   ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
 
 # This one needs numpy, nvdisasm and NVRTC, and is skipped without them.

@@ -2,7 +2,7 @@
 # What the transport asks of NCCL, from the emulator's log: channels, connections and endings.
 source "$(dirname "$0")/../e2e/common.sh"
 unset "${!NCCL_@}"
-export DSC_STAND_IN_NCCL_LOG=$PWD/log
+export DSC_EMULATOR_NCCL_LOG=$PWD/log
 
 # Each event of a rank, as "COMMUNICATOR EVENT". They are numbered: node; data_mirrored, which all shares; and pipeline.
 events() { awk -v rank="$1" '$1 == rank { print $2, $3 }' log; }

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# dsc doctor, on the stand-in GPU and with parts missing.
+# dsc doctor, on the emulated GPU and with parts missing.
 source "$(dirname "$0")/../e2e/common.sh"
 
 ok dsc doctor
-for part in 'C compiler' 'driver +stand-in GPU' 'NVRTC .* sm_80' 'NCCL +version 2\.28\.9' 'MPI .* 2$'; do
+for part in 'C compiler' 'driver +emulated GPU' 'NVRTC .* sm_80' 'NCCL +version 2\.28\.9' 'MPI .* 2$'; do
     has out "^ok +$part"
 done
 

@@ -3,7 +3,7 @@
  * It runs prepare, draws the weights or loads them, and runs forward. Each rank then prints its outputs to OUT.RANK.
  * Together they write the weights to OUT.dump as --dump-tensors does, and to OUT.saved as a checkpoint does. */
 #include "runtime/checkpoint/checksum.h"
-#include "runtime/checkpoint/portion.h"
+#include "runtime/checkpoint/shard.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/checkpoint/writer.h"
 #include "runtime/comm/launch.h"
@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { TIMEOUT_SECONDS = 60, MOST_PRINTED = 64, TEXT_LIMIT = 1 << 16 };
+enum { TIMEOUT_SECONDS = 60, MAX_PRINTED = 64, TEXT_LIMIT = 1 << 16 };
 
 static dsc_arena arena;
 static dsc_error err;
@@ -34,8 +34,8 @@ static dsc_status print_outputs(const char *path) {
     for (size_t i = 0; i < image.program.tensors.count; i++) {
         const dsc_tensor *tensor = &image.program.tensors.items[i];
         const int64_t count = dsc_type_elements(&tensor->type);
-        if ((tensor->role != DSC_ROLE_OUTPUT && tensor->role != DSC_ROLE_RANK) || count > MOST_PRINTED) continue;
-        float values[MOST_PRINTED];
+        if ((tensor->role != DSC_ROLE_OUTPUT && tensor->role != DSC_ROLE_RANK) || count > MAX_PRINTED) continue;
+        float values[MAX_PRINTED];
         DSC_TRY(dsc_executor_read_floats(executor, tensor, 0, count, values, &err));
         dsc_text_add(&text, tensor->name);
         for (int64_t k = 0; k < count; k++) dsc_text_printf(&text, " %g", values[k]);
@@ -44,13 +44,13 @@ static dsc_status print_outputs(const char *path) {
     return dsc_write_file(path, (dsc_bytes){dsc_text_string(&text), text.length}, 0, &err);
 }
 
-static dsc_status write_shared(dsc_shared_file *file, const char *path, const dsc_portion *portion, const void *copy,
-                               uint32_t *crc) {
+static dsc_status write_shared(dsc_shared_file *file, const char *path, const dsc_checkpoint_shard *checkpoint_shard,
+                               const void *copy, uint32_t *crc) {
     if (!dsc_world_rank(world)) DSC_TRY(dsc_shared_file_open(file, world, path, &err));
     DSC_TRY(dsc_world_barrier(world, "a test", &err));
     if (dsc_world_rank(world)) DSC_TRY(dsc_shared_file_open(file, world, path, &err));
-    DSC_TRY(dsc_scatter_portion(portion, copy, executor, file, crc, &err));
-    DSC_TRY(dsc_write_portion(portion, copy, executor, file, crc, &err));
+    DSC_TRY(dsc_scatter_checkpoint_shard(checkpoint_shard, copy, executor, file, crc, &err));
+    DSC_TRY(dsc_write_checkpoint_shard(checkpoint_shard, copy, executor, file, crc, &err));
     DSC_TRY(dsc_shared_file_exchange(file, &err));
     DSC_TRY(dsc_shared_file_finish(file, &err));
     return dsc_world_barrier(world, "a test", &err);
@@ -58,24 +58,25 @@ static dsc_status write_shared(dsc_shared_file *file, const char *path, const ds
 
 /* Drawn weights are saved from a copy, and loaded ones from the device. The file must give that copy back. */
 static dsc_status save(const char *path, bool from_copy) {
-    dsc_portion portion;
-    DSC_TRY(dsc_find_portion(&arena, executor, dsc_is_weight, &portion, &err));
-    const size_t count = (size_t)portion.bytes / sizeof(float);
+    dsc_checkpoint_shard checkpoint_shard;
+    DSC_TRY(dsc_find_checkpoint_shard(&arena, executor, dsc_is_weight, &checkpoint_shard, &err));
+    const size_t count = (size_t)checkpoint_shard.bytes / sizeof(float);
     float *copy = DSC_NEW(&arena, float, count + 1), *again = DSC_NEW(&arena, float, count + 1);
     if (!copy || !again) return dsc_no_memory(&err);
-    DSC_TRY(dsc_copy_portion(executor, &portion, copy, &err));
+    DSC_TRY(dsc_copy_checkpoint_shard(executor, &checkpoint_shard, copy, &err));
     dsc_shared_file file = {0};
     uint32_t written = 0, read = 0;
-    const dsc_status status = write_shared(&file, path, &portion, from_copy ? copy : NULL, &written);
+    const dsc_status status = write_shared(&file, path, &checkpoint_shard, from_copy ? copy : NULL, &written);
     dsc_shared_file_close(&file);
     DSC_TRY(status);
-    DSC_TRY(dsc_read_back(path, portion.file_bytes, world, &read, &err));
+    DSC_TRY(dsc_read_back(path, checkpoint_shard.file_bytes, world, &read, &err));
     uint64_t sums[] = {read, written};
     DSC_TRY(dsc_world_xor(world, "a test", sums, DSC_COUNT(sums), &err));
     DSC_TRY(dsc_check_read_back(path, (uint32_t)sums[0], (uint32_t)sums[1], &err));
-    DSC_TRY(dsc_load_portion(&portion, path, world, again, &err));
-    return memcmp(copy, again, (size_t)portion.bytes) ? dsc_fail(&err, "the portion did not load as it was saved")
-                                                      : DSC_OK;
+    DSC_TRY(dsc_load_checkpoint_shard(&checkpoint_shard, path, world, again, &err));
+    return memcmp(copy, again, (size_t)checkpoint_shard.bytes)
+               ? dsc_fail(&err, "the portion did not load as it was saved")
+               : DSC_OK;
 }
 
 static dsc_status play(const char *target, const char *out, const char *weights) {

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { RANKS = 4, LENGTH = 4100, BUFFER_BYTES = 1 << 17, FRAME_START = 8 * BUFFER_BYTES, ROW = 4 };
-enum { A, B, C, OFFSETS, ALL_OFFSETS, ARRIVALS, TENSORS, FRAMED = TENSORS }; /* the buffers */
+enum { RANKS = 4, LENGTH = 4100, BUFFER_BYTES = 1 << 17, SLOT_START = 8 * BUFFER_BYTES, ROW = 4 };
+enum { A, B, C, OFFSETS, ALL_OFFSETS, RECEIVE_COUNTS, TENSORS, IN_SLOT = TENSORS }; /* the buffers */
 
 static const dsc_layout layout = {.pp = 2, .dp = 2, .ep = 2, .node = 2, .micro_batches = 2};
 
@@ -27,13 +27,13 @@ static char **words;
 #define PUSH(...) (DSC_PUSH(&arena, __VA_ARGS__) ? (void)0 : abort())
 
 static void make_buffers(dsc_program *program) {
-    program->arena_bytes = FRAME_START + 2 * BUFFER_BYTES;
+    program->arena_bytes = SLOT_START + 2 * BUFFER_BYTES;
     for (uint32_t i = 0; i < TENSORS; i++) {
         PUSH(program->buffers, (dsc_buffer){BUFFER_BYTES, (int64_t)i * BUFFER_BYTES, 0});
-        PUSH(program->tensors, (dsc_tensor){"t", DSC_ROLE_TALLY, .type = DSC_TYPE(DSC_I32, BUFFER_BYTES / 4), i});
+        PUSH(program->tensors, (dsc_tensor){"t", DSC_ROLE_ACCUMULATOR, .type = DSC_TYPE(DSC_I32, BUFFER_BYTES / 4), i});
     }
     PUSH(program->buffers, (dsc_buffer){BUFFER_BYTES, 0, 1});
-    PUSH(program->frames, (dsc_frame){0, BUFFER_BYTES});
+    PUSH(program->slots, (dsc_activation_slot){0, BUFFER_BYTES});
 }
 
 /* The operands end at -1. */
@@ -106,25 +106,25 @@ static void add_exchange(int64_t room) {
     const dsc_phase phase = DSC_PHASE_PREPARE;
     add(phase, DO(ALL_GATHER, NODE, 3, .dtype = DSC_I32), ON(ALL_OFFSETS, OFFSETS));
     add(phase, WAIT, ON(ALL_OFFSETS));
-    add(phase, DO(ARRIVALS, NODE, room, ), ON(ARRIVALS, ALL_OFFSETS));
+    add(phase, DO(RECEIVE_COUNTS, NODE, room, ), ON(RECEIVE_COUNTS, ALL_OFFSETS));
     add(phase, DO(CLEAR, SELF, 0, ), ON(B));
-    add(phase, DO(EXCHANGE, NODE, ROW, ), ON(B, A, ARRIVALS));
-    add(phase, DO(RETURN, NODE, ROW, ), ON(C, B, ARRIVALS));
+    add(phase, DO(EXCHANGE, NODE, ROW, ), ON(B, A, RECEIVE_COUNTS));
+    add(phase, DO(RETURN, NODE, ROW, ), ON(C, B, RECEIVE_COUNTS));
     add(phase, WAIT, ON(C));
 }
 
 /* Ranks 0 and 1 swap some rows. Rank 3 gets all of its own and rank 2's, which gets none. */
 static dsc_status check_exchange(void) {
     static const int32_t offsets[RANKS][3] = {{0, 1, 3}, {0, 2, 3}, {0, 0, 3}, {0, 0, 3}};
-    static const int32_t arrivals[RANKS][3] = {{0, 1, 3}, {0, 2, 3}, {0, 0, 0}, {0, 3, 6}};
+    static const int32_t receive_counts[RANKS][3] = {{0, 1, 3}, {0, 2, 3}, {0, 0, 0}, {0, 3, 6}};
     static const int32_t arrived[RANKS][6] = {{1, 11, 12}, {2, 3, 13}, {0}, {21, 22, 23, 31, 32, 33}};
     const int32_t first = 10 * (int32_t)rank, rows[3] = {first + 1, first + 2, first + 3};
     int32_t got[6];
     DSC_TRY(put(A, rows, sizeof rows));
     DSC_TRY(put(OFFSETS, offsets[rank], sizeof *offsets));
     DSC_TRY(run(DSC_PHASE_PREPARE));
-    DSC_TRY(get(ARRIVALS, got, sizeof got));
-    EXPECT(!memcmp(got, arrivals[rank], sizeof *arrivals));
+    DSC_TRY(get(RECEIVE_COUNTS, got, sizeof got));
+    EXPECT(!memcmp(got, receive_counts[rank], sizeof *receive_counts));
     DSC_TRY(get(B, got, sizeof got));
     EXPECT(!memcmp(got, arrived[rank], sizeof got));
     DSC_TRY(get(C, got, sizeof got));
@@ -132,15 +132,15 @@ static dsc_status check_exchange(void) {
     return DSC_OK;
 }
 
-/* Each micro-batch is copied to its frame or received there, and only then are they sent, or copied out. */
+/* Each micro-batch is copied to its activation slot or received there, and only then are they sent, or copied out. */
 static void add_pipeline(void) {
-    static int64_t places[2] = {FRAME_START, FRAME_START + BUFFER_BYTES};
+    static int64_t places[2] = {SLOT_START, SLOT_START + BUFFER_BYTES};
     dsc_routine routines[2][2] = {{{"in", -1, {0}}, {"out", -1, {0}}}, {{"in", -1, {0}}, {"out", -1, {0}}}};
-    add_to(&routines[0][0].function, DO(COPY, SELF, 4, ), ON(FRAMED, A));
-    add_to(&routines[0][1].function, DO(SEND, PIPELINE, 4, .peer = 1), ON(FRAMED));
-    add_to(&routines[1][0].function, DO(RECEIVE, PIPELINE, 4, .peer = 0), ON(FRAMED));
-    add_to(&routines[1][1].function, WAIT, ON(FRAMED));
-    add_to(&routines[1][1].function, DO(COPY, SELF, 4, ), ON(B, FRAMED));
+    add_to(&routines[0][0].function, DO(COPY, SELF, 4, ), ON(IN_SLOT, A));
+    add_to(&routines[0][1].function, DO(SEND, PIPELINE, 4, .peer = 1), ON(IN_SLOT));
+    add_to(&routines[1][0].function, DO(RECEIVE, PIPELINE, 4, .peer = 0), ON(IN_SLOT));
+    add_to(&routines[1][1].function, WAIT, ON(IN_SLOT));
+    add_to(&routines[1][1].function, DO(COPY, SELF, 4, ), ON(B, IN_SLOT));
     for (int p = 0; p < 2; p++)
         for (uint32_t r = 0; r < 2; r++) {
             PUSH(programs[p].routines, routines[p][r]);

@@ -1,4 +1,4 @@
-include(${CMAKE_CURRENT_LIST_DIR}/../stand_in/stand_in.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/../emulator/emulator.cmake)
 
 add_executable(comm_ranks ${CMAKE_CURRENT_LIST_DIR}/ranks.c)
 target_link_libraries(comm_ranks PRIVATE dsc_runtime)
@@ -10,22 +10,22 @@ set(programs RANKS=$<TARGET_FILE:comm_ranks> MESH=$<TARGET_FILE:comm_mesh> DSC=$
 foreach(name instructions mesh endings)
   dsc_test(NAME comm.${name} COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/${name}.sh LABELS comm ENVIRONMENT ${programs})
 endforeach()
-dsc_stand_in_test(NAME comm.nccl_instructions COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/instructions.sh LABELS comm
+dsc_emulator_test(NAME comm.nccl_instructions COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/instructions.sh LABELS comm
                   ENVIRONMENT ${programs} DSC_TEST_TARGET=cuda)
-dsc_stand_in_test(NAME comm.nccl_mesh COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/mesh.sh LABELS comm
+dsc_emulator_test(NAME comm.nccl_mesh COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/mesh.sh LABELS comm
                   ENVIRONMENT ${programs} DSC_TEST_TARGET=cuda)
-dsc_stand_in_test(NAME comm.nccl_communicators COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/communicators.sh LABELS comm
+dsc_emulator_test(NAME comm.nccl_communicators COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/communicators.sh LABELS comm
                   ENVIRONMENT ${programs})
-dsc_stand_in_test(NAME comm.stuck_write COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/stuck_write.sh LABELS comm
+dsc_emulator_test(NAME comm.stuck_write COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/stuck_write.sh LABELS comm
                   ENVIRONMENT ${programs})
-dsc_stand_in_test(NAME comm.doctor COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/doctor.sh LABELS comm ENVIRONMENT ${programs})
+dsc_emulator_test(NAME comm.doctor COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/doctor.sh LABELS comm ENVIRONMENT ${programs})
 
 set(dualpipe bash ${CMAKE_CURRENT_LIST_DIR}/dualpipe.sh)
-dsc_stand_in_test(NAME comm.nccl_dualpipe COMMAND ${dualpipe} LABELS comm ENVIRONMENT ${programs})
+dsc_emulator_test(NAME comm.nccl_dualpipe COMMAND ${dualpipe} LABELS comm ENVIRONMENT ${programs})
 dsc_test(NAME gpu.dualpipe COMMAND cuda_with_gpu ${dualpipe} LABELS gpu ENVIRONMENT ${programs})
-dsc_stand_in_test(NAME long.nccl_fp8 COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/fp8.sh LABELS comm long
+dsc_emulator_test(NAME long.nccl_fp8 COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/fp8.sh LABELS comm long
                   ENVIRONMENT ${programs})
-dsc_stand_in_test(NAME long.nccl_sharded COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/sharded.sh LABELS comm long
+dsc_emulator_test(NAME long.nccl_sharded COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/sharded.sh LABELS comm long
                   ENVIRONMENT ${programs})
 
 find_path(DSC_NCCL_HEADERS nccl.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)

@@ -1,8 +1,8 @@
-/* The CUDA device on the stand-in, with small hand-written kernels: what it passes to them, and what it reports. */
+/* The CUDA device on the emulator, with small hand-written kernels: what it passes to them, and what it reports. */
 #include "runtime/device/device.h"
 #include "codegen/codegen.h"
 #include "runtime/device/cuda_state.h"
-#include "tests/stand_in/machine.h"
+#include "tests/emulator/machine.h"
 #include "tests/support/test.h"
 
 #include <string.h>
@@ -29,7 +29,7 @@ static const char source[] =
     "}\n"
     "extern \"C\" __global__ void early_exit(arguments a) { if (T) __syncthreads(); }\n"
     "extern \"C\" __global__ void lone_shuffle(arguments a) { if (T == 3) __shfl_xor_sync(~0u, 1, 1); }\n"
-    "extern \"C\" __global__ void hang(arguments a) { stand_in::wait_until([] { return false; }); }\n";
+    "extern \"C\" __global__ void hang(arguments a) { emulator::wait_until([] { return false; }); }\n";
 
 typedef struct {
     dsc_test *t;
@@ -42,7 +42,7 @@ typedef struct {
 } bench;
 
 static void open_bench(bench *b, dsc_test *t, const char *capability, const char *entry) {
-    setenv("DSC_STAND_IN_CAPABILITY", capability, 1);
+    setenv("DSC_EMULATOR_CAPABILITY", capability, 1);
     *b = (bench){
         .t = t,
         .kernel = {.name = "sample", .source = source, .calls = {&b->call, 1, 0}},
@@ -97,7 +97,7 @@ static void shared_memory_is_asked_for_and_bounded(void **state) {
     require_ok(b.t, run(&b));
     for (int i = 0; i < 64; i++) assert_int_equal(b.out[i], (63 - i) ^ 1);
     b.call.shared_bytes = 120000;
-    require_failed(b.t, run(&b), "needs 120000 bytes of shared memory, and stand-in GPU (CUDA 13.0) has 101376");
+    require_failed(b.t, run(&b), "needs 120000 bytes of shared memory, and emulated GPU (CUDA 13.0) has 101376");
     b.call.shared_bytes = 60252;
     require_failed(b.t, run(&b), "wrote past its 60252 bytes");
     close_bench(&b);
@@ -110,7 +110,7 @@ static void tensor_maps_are_encoded_in_place(void **state) {
     b.call.argument_bytes = 192;
     b.fields[1] = (dsc_field){64, 0, 16, true, {DSC_BF16, 2, {40, 5}, {96}, {32, 8}, 64, 128}};
     require_ok(b.t, run(&b));
-    stand_in_tensor_map map;
+    emulator_tensor_map map;
     memcpy(&map, b.out, sizeof map);
     require((uintptr_t)map.address == b.memory + 16 && map.rank == 2 && map.swizzle_bytes == 64);
     require(map.sizes[0] == 40 && map.sizes[1] == 5 && map.stride_bytes[0] == 2 && map.stride_bytes[1] == 96);
@@ -276,7 +276,7 @@ static void a_card_accepts_only_code_that_it_runs(void **state) {
     dsc_test *t = *state;
     dsc_device *device = NULL;
     for (size_t i = 0; i < DSC_COUNT(cases); i++) {
-        setenv("DSC_STAND_IN_CAPABILITY", cases[i].capability, 1);
+        setenv("DSC_EMULATOR_CAPABILITY", cases[i].capability, 1);
         require_ok(t, dsc_cuda_open(&device, &t->err));
         assert_string_equal(device->target.arch, cases[i].best);
         require(device->target.wgmma == !strcmp(cases[i].best, "sm_90a"));
@@ -285,7 +285,7 @@ static void a_card_accepts_only_code_that_it_runs(void **state) {
         assert_int_equal(device->ops->accepts(device, &target, &t->err), cases[i].runs ? DSC_OK : DSC_BAD_INPUT);
         device->ops->close(device);
     }
-    setenv("DSC_STAND_IN_CAPABILITY", "7.5", 1);
+    setenv("DSC_EMULATOR_CAPABILITY", "7.5", 1);
     require_failed(t, dsc_cuda_open(&device, &t->err), "compute capability 7.5, and dsc needs 8.0");
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     require_failed(t, dsc_cuda_open(&device, &t->err), "no CUDA-capable device");

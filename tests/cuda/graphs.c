@@ -34,7 +34,7 @@ static dsc_device *open_counting_device(dsc_test *t) {
 /* One tensor, and a persistent kernel that adds its number of blocks to that. */
 static dsc_image image_for(dsc_test *t, const dsc_device *device) {
     static uint32_t kernel_index;
-    dsc_image image = dsc_test_manifest(t, &(dsc_tensor){"x", DSC_ROLE_TALLY, .type = DSC_TYPE(DSC_F32, 1)}, 1);
+    dsc_image image = dsc_test_manifest(t, &(dsc_tensor){"x", DSC_ROLE_ACCUMULATOR, .type = DSC_TYPE(DSC_F32, 1)}, 1);
     dsc_kernel kernel = {.name = "add_grid", .source = source};
     dsc_call call = {
         .entry = "add_grid", .grid = {9, 1, 1}, .threads = 1, .persistent_multiple = 1, .argument_bytes = 8};

@@ -27,7 +27,7 @@ static dsc_status compile(dsc_arena *arena, const char *arch, const char *path, 
     snprintf(image.target.arch, sizeof image.target.arch, "%s", arch);
     DSC_TRY(read_kernels(arena, path, &image, err));
     DSC_TRY(dsc_build_kernels(arena, &image, NULL, err));
-    size_t cubins = 0; /* what the stand-in makes starts otherwise */
+    size_t cubins = 0; /* what the emulator makes starts otherwise */
     for (size_t i = 0; i < image.kernels.count; i++)
         cubins += !strncmp(image.kernels.items[i].binary.data, "\177ELF", 4);
     printf("%zu cubins\n", cubins);

@@ -1,12 +1,12 @@
-include(${CMAKE_CURRENT_LIST_DIR}/../stand_in/stand_in.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/../emulator/emulator.cmake)
 
 foreach(name device graphs with_gpu)
   add_executable(cuda_${name} ${CMAKE_CURRENT_LIST_DIR}/${name}.c)
   target_link_libraries(cuda_${name} PRIVATE dsc_test_support)
 endforeach()
 
-dsc_stand_in_test(NAME cuda.device COMMAND cuda_device)
-dsc_stand_in_test(NAME cuda.graphs COMMAND cuda_graphs)
+dsc_emulator_test(NAME cuda.device COMMAND cuda_device)
+dsc_emulator_test(NAME cuda.graphs COMMAND cuda_graphs)
 
 find_path(DSC_CUDA_HEADERS nvrtc.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include
           targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
@@ -46,25 +46,25 @@ endfunction()
 
 foreach(name template_matmul template_attention template_views template_indexing template_numerics activations
              cast_in_update store_first)
-  dsc_stand_in_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda})
+  dsc_emulator_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda})
   dsc_gpu_test(${name} $<TARGET_FILE:unit_${name}>)
 endforeach()
 
 # From 8.9 on, kernels convert to and from FP8 in hardware. The tests above cover the conversions of older cards.
 foreach(name fused_loops fp8_division)
-  dsc_stand_in_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda} DSC_STAND_IN_CAPABILITY=8.9)
+  dsc_emulator_test(NAME cuda.${name} COMMAND unit_${name} ${on_cuda} DSC_EMULATOR_CAPABILITY=8.9)
   dsc_gpu_test(${name} $<TARGET_FILE:unit_${name}>)
 endforeach()
 
-dsc_stand_in_test(NAME hopper.store_first COMMAND unit_store_first ${on_cuda} DSC_STAND_IN_CAPABILITY=9.0)
+dsc_emulator_test(NAME hopper.store_first COMMAND unit_store_first ${on_cuda} DSC_EMULATOR_CAPABILITY=9.0)
 
-# The stand-in is slow, so it takes only part of what a GPU does.
-dsc_stand_in_test(NAME cuda.fixtures COMMAND unit_fixtures fp32_* ${on_cuda})
+# The emulator is slow, so it takes only part of what a GPU does.
+dsc_emulator_test(NAME cuda.fixtures COMMAND unit_fixtures fp32_* ${on_cuda})
 dsc_gpu_test(fixtures $<TARGET_FILE:unit_fixtures>)
-dsc_stand_in_test(NAME cuda.random_graphs COMMAND unit_random_graphs 0 4 ${on_cuda})
+dsc_emulator_test(NAME cuda.random_graphs COMMAND unit_random_graphs 0 4 ${on_cuda})
 dsc_gpu_test(random_graphs $<TARGET_FILE:unit_random_graphs> 0 40)
 
 set(against_cpu bash ${CMAKE_CURRENT_LIST_DIR}/against_cpu.sh)
-dsc_stand_in_test(NAME cuda.against_cpu_fp8 COMMAND ${against_cpu} fp8 0.05 LABELS long ${on_cuda})
+dsc_emulator_test(NAME cuda.against_cpu_fp8 COMMAND ${against_cpu} fp8 0.05 LABELS long ${on_cuda})
 dsc_gpu_test(against_cpu_fp8 ${against_cpu} fp8 0.3)
 dsc_gpu_test(against_cpu_bf16 ${against_cpu} bf16 0.05)

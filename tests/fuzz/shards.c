@@ -4,12 +4,12 @@
 #include "runtime/data/files.h"
 #include "tests/fuzz/harness/fuzz.h"
 
-enum { SEQ_LEN = 3, VOCAB = 1000, MOST_READ = 32 };
+enum { SEQ_LEN = 3, VOCAB = 1000, MAX_READ = 32 };
 
 static dsc_status read_sequences(const dsc_data *data, dsc_error *err) {
     int32_t ids[SEQ_LEN + 1], documents[SEQ_LEN];
     float mask[SEQ_LEN];
-    for (int64_t index = 0; index <= dsc_data_sequences(data) && index < MOST_READ; index++) {
+    for (int64_t index = 0; index <= dsc_data_sequences(data) && index < MAX_READ; index++) {
         dsc_sequence sequence = {ids, mask, documents, 0};
         DSC_TRY(dsc_data_read(data, index, &sequence, err));
         for (int i = 0; i <= SEQ_LEN; i++) fuzz_require(ids[i] >= 0 && ids[i] < VOCAB);

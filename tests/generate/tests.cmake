@@ -13,8 +13,8 @@ foreach(name variants rounded executable)
   dsc_test(NAME long.generate_${name} COMMAND bash ${here}/${name}.sh LABELS long ${with_dsc} OMP_NUM_THREADS=1)
 endforeach()
 
-dsc_stand_in_test(NAME cuda.template_cache COMMAND unit_template_cache ${with_dsc} DSC_TEST_TARGET=cuda)
-dsc_stand_in_test(NAME long.generate_cuda COMMAND bash ${here}/cuda.sh LABELS long ${with_dsc} DSC_TEST_TARGET=cuda)
+dsc_emulator_test(NAME cuda.template_cache COMMAND unit_template_cache ${with_dsc} DSC_TEST_TARGET=cuda)
+dsc_emulator_test(NAME long.generate_cuda COMMAND bash ${here}/cuda.sh LABELS long ${with_dsc} DSC_TEST_TARGET=cuda)
 dsc_gpu_test(template_cache $<TARGET_FILE:unit_template_cache>)
 dsc_gpu_test(generate bash ${here}/cuda.sh)
 

@@ -16,7 +16,7 @@ done
 
 # at_start ENTRY STATEMENT
 at_start() { echo "s/([[:space:]]$1\\w*\\([^()]*\\) \\{)/\\1 $2/"; }
-export DSC_STAND_IN_PATCH="
+export DSC_EMULATOR_PATCH="
 / hopper_attention\(/ s/(#define DSC_SCALE) /\1 1.25f * /
 / scatter\w*\(/ s/(#define DSC_ACCUMULATE) 1/\1 0/
 s/(#define DSC_HAS_EPILOGUE) 1/\1 0/

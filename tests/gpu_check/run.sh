@@ -57,7 +57,7 @@ trap stop_steps INT TERM HUP
 report "gpu-check of $("$dsc" --version) on $card, with $cores cores and $budget s, at $(date -u '+%F %T') UTC"
 declare -A specs=([v3-slice]=$source/models/v3-slice.yaml [lite-slice]=$source/models/lite-slice.yaml)
 peer_flags=(--quick --steps 10) single_flags=(--launches 300) launch_seconds=10 text_steps=30 rate=1e-4
-if [[ $card =~ stand-in|[Ee]mulat ]]; then
+if [[ $card =~ [Ee]mulat ]]; then
     report "EMULATED: this is no GPU. Small models replace the slices, the Python steps run on the CPU, and no rate below
 says anything about a card. Without --only, just the quicker steps run."
     specs=([v3-slice]=$source/tests/gpu_check/models/edges.yaml [lite-slice]=$source/tests/comm/model.yaml)

@@ -22,7 +22,7 @@ seconds_on() {
 }
 holds "$(seconds_on good/cluster.yaml) > 100 * $(seconds_on h100)"
 
-export DSC_STAND_IN_PATCH='/ hopper_attention\(/ s/(#define DSC_SCALE) /\1 1.25f * /'
+export DSC_EMULATOR_PATCH='/ hopper_attention\(/ s/(#define DSC_SCALE) /\1 1.25f * /'
 DSC_CHECK_ONLY=hopper_attention exits 1 "$folder/run" --only '^kernels/edges-fp8$|^tests/template_cache$' -o broken
 has broken/report.txt '^FAILED +kernels/edges-fp8'
 has broken/report.txt 'WRONG kernel [0-9]+ hopper_attention .* in layer0.attention, forward, .* first \['

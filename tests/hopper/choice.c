@@ -14,14 +14,14 @@ static const char *variant_on(dsc_test *t, dsc_module module, const dsc_target *
     return hopper_variant(&image);
 }
 
-static dsc_module product(dsc_test *t, const char *a, const char *b, const char *form) {
+static dsc_module matmul(dsc_test *t, const char *a, const char *b, const char *form) {
     return dsc_test_parse(t,
                           "phase forward\n%%a = input : %s\n%%b = input : %s\n%%y = matmul %%a, %%b {%s}\n"
                           "%%out = output %%y\n",
                           a, b, form);
 }
 
-static void products_take_a_template_where_tma_can_read_them(void **state) {
+static void matmuls_take_a_template_where_tma_can_read_them(void **state) {
     static const char *const cases[][4] = {
         {"bf16[64,64]", "bf16[64,64]", "tb", "gemm_bf16_nt_dense_to_f32_128x2"},
         {"bf16[4096,7168]", "bf16[7168,2112]", "", "gemm_bf16_nn_dense_to_f32_192x3"},
@@ -39,14 +39,14 @@ static void products_take_a_template_where_tma_can_read_them(void **state) {
     };
     dsc_test *t = *state;
     for (size_t i = 0; i < DSC_COUNT(cases); i++)
-        assert_string_equal(variant_on(t, product(t, cases[i][0], cases[i][1], cases[i][2]), &hopper), cases[i][3]);
+        assert_string_equal(variant_on(t, matmul(t, cases[i][0], cases[i][1], cases[i][2]), &hopper), cases[i][3]);
 }
 
 /* On an H100, no other width made the prototype more than 5% faster. */
 static void widths_are_those_that_were_measured_fastest(void **state) {
     (void)state;
     static const struct {
-        dsc_gemm_factors factors;
+        dsc_gemm_operands operands;
         dsc_grouping grouping;
         int groups, m, n, k, width;
     } cases[] = {
@@ -70,13 +70,13 @@ static void widths_are_those_that_were_measured_fastest(void **state) {
     };
     for (size_t i = 0; i < DSC_COUNT(cases); i++) {
         const dsc_matmul_shape shape = {cases[i].grouping, cases[i].groups, cases[i].m, cases[i].n, .k = cases[i].k};
-        assert_int_equal(dsc_choose_gemm_widths(cases[i].factors, &shape, 0).items[0], cases[i].width);
+        assert_int_equal(dsc_choose_gemm_widths(cases[i].operands, &shape, 0).items[0], cases[i].width);
     }
 }
 
 static void few_tiles_are_narrowed_to_fill_the_card(void **state) {
     dsc_test *t = *state;
-    assert_string_equal(variant_on(t, product(t, "bf16[4096,32768]", "bf16[32768,512]", ""), &hopper),
+    assert_string_equal(variant_on(t, matmul(t, "bf16[4096,32768]", "bf16[32768,512]", ""), &hopper),
                         "gemm_bf16_nn_dense_to_f32_128x2");
 }
 
@@ -85,7 +85,7 @@ static void tiles_leave_room_for_transfers(void **state) {
     dsc_test *t = *state;
     dsc_target shared = hopper;
     shared.comm_sms = 20;
-    assert_string_equal(variant_on(t, product(t, "bf16[4096,32768]", "bf16[32768,512]", ""), &shared),
+    assert_string_equal(variant_on(t, matmul(t, "bf16[4096,32768]", "bf16[32768,512]", ""), &shared),
                         "gemm_bf16_nn_dense_to_f32_192x3");
 }
 
@@ -107,7 +107,7 @@ static void attention_takes_a_template_at_one_width(void **state) {
 static void the_flag_turns_them_off(void **state) {
     dsc_test *t = *state;
     const dsc_target portable = {DSC_TARGET_CUDA, "sm_90a", .wgmma = false};
-    assert_string_equal(variant_on(t, product(t, "bf16[64,64]", "bf16[64,64]", "tb"), &portable), "");
+    assert_string_equal(variant_on(t, matmul(t, "bf16[64,64]", "bf16[64,64]", "tb"), &portable), "");
     assert_string_equal(variant_on(t, attention(t, "bf16", 192, 128), &portable), "");
 }
 
@@ -128,7 +128,7 @@ static void every_variant_has_a_self_check(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        DSC_TEST(products_take_a_template_where_tma_can_read_them),
+        DSC_TEST(matmuls_take_a_template_where_tma_can_read_them),
         DSC_TEST(widths_are_those_that_were_measured_fastest),
         DSC_TEST(few_tiles_are_narrowed_to_fill_the_card),
         DSC_TEST(tiles_leave_room_for_transfers),

@@ -1,4 +1,4 @@
-/* The host's version of codegen/templates/cuda/hopper/ptx.cuh, for the stand-in driver. The work is done in emulation/,
+/* The host's version of codegen/templates/cuda/hopper/ptx.cuh, for the emulated driver. The work is done in emulation/,
  * which is compiled once and linked into each kernel. */
 #define DSC_HOPPER_PTX_CUH
 
@@ -10,7 +10,7 @@ typedef unsigned u32;
 typedef unsigned long long u64;
 typedef hopper_barrier Barrier;
 struct __align__(128) TensorMap {
-    stand_in_tensor_map fields;
+    emulator_tensor_map fields;
 };
 struct __align__(8) int2 {
     int x, y;
@@ -28,7 +28,7 @@ template <class T> EMULATED void __stcg(T *to, T value) { *to = value; }
 EMULATED int __any_sync(u32 mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 EMULATED float __fdividef(float a, float b) { return a / b; }
 EMULATED float __log2f(float x) { return log2f(x); }
-EMULATED void __nanosleep(u32) { stand_in::machine->yield(); }
+EMULATED void __nanosleep(u32) { emulator::machine->yield(); }
 
 /* ---- Warps ---- */
 
@@ -37,7 +37,7 @@ EMULATED void __nanosleep(u32) { stand_in::machine->yield(); }
 #define load_matrices hopper_load_matrices
 #define store_two_floats hopper_store_two_floats
 
-EMULATED bool elected() { return __syncwarp(), stand_in::lane() == 0; }
+EMULATED bool elected() { return __syncwarp(), emulator::lane() == 0; }
 template <int N> EMULATED void shrink_registers() { __syncwarp(); }
 template <int N> EMULATED void grow_registers() { __syncwarp(); }
 
@@ -66,7 +66,7 @@ EMULATED void barrier_arrive_expecting(Barrier &b, int bytes) { hopper_arrive(&b
 EMULATED void barrier_wait(Barrier &b, u32 parity) { hopper_wait(&b, parity); }
 EMULATED bool barrier_try_wait(Barrier &b, u32 parity) { return hopper_try_wait(&b, parity); }
 EMULATED void counter_add(u32 *counter) { ++*counter; }
-EMULATED u32 counter_read(const u32 *counter) { return stand_in::machine->yield(), *counter; }
+EMULATED u32 counter_read(const u32 *counter) { return emulator::machine->yield(), *counter; }
 
 /* ---- Asynchronous copies ---- */
 

@@ -6,10 +6,10 @@
 
 #include <string.h>
 
-enum { MOST_EXPERTS = 8 };
+enum { MAX_EXPERTS = 8 };
 
 typedef struct {
-    int experts, tokens[MOST_EXPERTS];
+    int experts, tokens[MAX_EXPERTS];
 } loads;
 
 /* Empty groups come first, between and last. The first two tiles lie in different groups and the next two in one, and
@@ -22,17 +22,17 @@ typedef struct {
     int m, n, k;
     const loads *loads;
     bool epilogue;
-} product;
+} matmul_case;
 
-static bool is_fp8(const product *p) { return p->form.factors >= DSC_FP8_BY_BLOCK; }
+static bool is_fp8(const matmul_case *p) { return p->form.operands >= DSC_FP8_BY_BLOCK; }
 
-static bool is_weight_gradient(const product *p) {
-    return p->form.factors == DSC_BF16_WEIGHT_GRADIENT || p->form.factors == DSC_FP8_BY_LINE;
+static bool is_weight_gradient(const matmul_case *p) {
+    return p->form.operands == DSC_BF16_WEIGHT_GRADIENT || p->form.operands == DSC_FP8_BY_LINE;
 }
 
-/* FP8 blocks of 128 x 128 serve two products. The wider cases take the input gradient's. */
-static bool k_is_last_in_b(const product *p) {
-    return p->form.factors == DSC_BF16_FORWARD || (p->form.factors == DSC_FP8_BY_BLOCK && p->n < 400);
+/* FP8 blocks of 128 x 128 serve two matmuls. The wider cases take the input gradient's. */
+static bool k_is_last_in_b(const matmul_case *p) {
+    return p->form.operands == DSC_BF16_FORWARD || (p->form.operands == DSC_FP8_BY_BLOCK && p->n < 400);
 }
 
 static int token_count(const loads *l) {
@@ -43,7 +43,7 @@ static int token_count(const loads *l) {
 
 typedef struct {
     dsc_test *t;
-    const product *p;
+    const matmul_case *p;
     dsc_text text;
     dsc_test_tensors given;
 } draft;
@@ -78,8 +78,8 @@ static void add_route(draft *d) {
 }
 
 /* Writes the nodes from %a or %b to %a1 or %b1. */
-static void add_factor(draft *d, const char *name, int lines, bool k_is_last) {
-    const product *p = d->p;
+static void add_operand(draft *d, const char *name, int lines, bool k_is_last) {
+    const matmul_case *p = d->p;
     const bool is_b = *name == 'b', stacked = is_b && p->form.grouping == DSC_GROUPED_M;
     const bool ragged = p->form.grouping != DSC_DENSE && !stacked;
     const int columns = k_is_last ? p->k : lines;
@@ -87,7 +87,7 @@ static void add_factor(draft *d, const char *name, int lines, bool k_is_last) {
     add_leaf(d, name, "input : bf16", stacked, rows, columns);
     if (ragged) dsc_text_printf(&d->text, "%%%s0 = dispatch %%%s, %%route\n", name, name);
     static const char *const scalings[2][2] = {{"128x1", "1x128"}, {"128x128t", "128x128"}};
-    const char *scaling = scalings[is_b && p->form.factors == DSC_FP8_BY_BLOCK][k_is_last];
+    const char *scaling = scalings[is_b && p->form.operands == DSC_FP8_BY_BLOCK][k_is_last];
     dsc_text_printf(&d->text, "%%%s1 = %s %%%s%s : ", name, is_fp8(p) ? "quantize" : "cast", name, ragged ? "0" : "");
     if (is_fp8(p))
         dsc_text_printf(&d->text, "e4m3<%s>", scaling);
@@ -98,7 +98,7 @@ static void add_factor(draft *d, const char *name, int lines, bool k_is_last) {
 
 /* From %y to %z: ragged rows times A, or else a scale for each column and a term for each element. */
 static void add_epilogue(draft *d) {
-    const product *p = d->p;
+    const matmul_case *p = d->p;
     const bool stacked = p->form.grouping == DSC_GROUPED_K;
     if (p->form.grouping == DSC_GROUPED_M) {
         dsc_text_add(&d->text, "%z = mul %y, %a1\n");
@@ -110,12 +110,12 @@ static void add_epilogue(draft *d) {
 }
 
 /* The result is called "out". */
-static draft draft_of(dsc_test *t, const product *p) {
+static draft draft_of(dsc_test *t, const matmul_case *p) {
     draft d = {t, p, .text.arena = &t->arena};
     const dsc_grouping grouping = p->form.grouping;
     if (grouping != DSC_DENSE) add_route(&d);
-    add_factor(&d, "a", p->m, !is_weight_gradient(p));
-    add_factor(&d, "b", p->n, k_is_last_in_b(p));
+    add_operand(&d, "a", p->m, !is_weight_gradient(p));
+    add_operand(&d, "b", p->n, k_is_last_in_b(p));
     const char *form = is_weight_gradient(p) ? "{ta}" : k_is_last_in_b(p) ? "{tb}" : "";
     dsc_text_printf(&d.text, "%%y = %smatmul %%a1, %%b1 %s\n", grouping == DSC_DENSE ? "" : "grouped_", form);
     if (p->epilogue) add_epilogue(&d);
@@ -136,11 +136,13 @@ static draft draft_of(dsc_test *t, const product *p) {
 }
 
 /* BF16 is rounded to 1.7e-3. A card's tensor cores sum FP8 to about 1.2e-4, and truncate other sums. */
-static double limit_of(const product *p) { return p->form.output == DSC_STORE_BF16 ? 2e-3 : is_fp8(p) ? 5e-4 : 2e-5; }
+static double limit_of(const matmul_case *p) {
+    return p->form.output == DSC_STORE_BF16 ? 2e-3 : is_fp8(p) ? 5e-4 : 2e-5;
+}
 
 /* The CPU gives the value in FP32, whatever the output, so that one of its kernels serves three. */
 static dsc_test_tensors wanted_of(dsc_test *t, const draft *d) {
-    product plain = *d->p;
+    matmul_case plain = *d->p;
     plain.form.output = DSC_STORE_F32;
     const draft reference = draft_of(t, &plain);
     const dsc_test_tensors wanted = hopper_run_on_cpu(t, reference.text.data, &reference.given);
@@ -162,7 +164,7 @@ static bool has_epilogue(const dsc_image *image) {
 static int tightest_width(int n) { return n <= 128 ? 128 : dsc_round_up(n, 192) < dsc_round_up(n, 256) ? 192 : 256; }
 
 /* Gives the variant that ran. */
-static dsc_variant_name check(dsc_test *t, const product *p, bool crowded) {
+static dsc_variant_name check(dsc_test *t, const matmul_case *p, bool crowded) {
     const draft d = draft_of(t, p);
     hopper_set_gemm_width(tightest_width(p->n));
     const hopper_result got = hopper_run(t, d.text.data, &d.given, crowded);
@@ -189,9 +191,9 @@ static void require_listed(void *context, const char *variant) {
 /* Each size ends inside a tile, and the rows leave one block of a cluster idle. */
 static void check_widths(dsc_gemm_form form, name_list *ran) {
     static const struct { int n, k; } sizes[] = {{72, 584}, {328, 584}, {456, 584}, {456, 200}};
-    const size_t count = DSC_COUNT(sizes) - (form.factors != DSC_FP8_BY_BLOCK); /* the last has more slots */
+    const size_t count = DSC_COUNT(sizes) - (form.operands != DSC_FP8_BY_BLOCK); /* the last has more slots */
     for (size_t i = 0; i < count; i++) {
-        const product p = {form, form.grouping == DSC_DENSE ? 328 : 136, sizes[i].n, sizes[i].k, &uneven, false};
+        const matmul_case p = {form, form.grouping == DSC_DENSE ? 328 : 136, sizes[i].n, sizes[i].k, &uneven, false};
         dsc_test own = {0};
         require(ran->count < DSC_COUNT(ran->names));
         ran->names[ran->count++] = check(&own, &p, true);
@@ -202,34 +204,34 @@ static void check_widths(dsc_gemm_form form, name_list *ran) {
 static void every_variant_matches(void **state) {
     (void)state;
     name_list ran = {0};
-    for (dsc_gemm_factors factors = 0; factors < DSC_FACTORS_COUNT; factors++)
+    for (dsc_gemm_operands operands = 0; operands < DSC_GEMM_OPERANDS_COUNT; operands++)
         for (dsc_grouping grouping = DSC_DENSE; grouping <= DSC_GROUPED_K; grouping++)
             for (dsc_gemm_output output = 0; output < DSC_OUTPUT_COUNT; output++) {
-                const dsc_gemm_form form = {factors, grouping, output};
+                const dsc_gemm_form form = {operands, grouping, output};
                 if (dsc_gemm_form_exists(form)) check_widths(form, &ran);
             }
     dsc_for_each_variant(require_listed, &ran);
 }
 
-static void check_all(dsc_test *t, const product *products, size_t count) {
-    for (size_t i = 0; i < count; i++) check(t, &products[i], false);
+static void check_all(dsc_test *t, const matmul_case *matmuls, size_t count) {
+    for (size_t i = 0; i < count; i++) check(t, &matmuls[i], false);
 }
 
 static void epilogues_match(void **state) {
-    static const product products[] = {
+    static const matmul_case matmuls[] = {
         {{DSC_FP8_BY_BLOCK, DSC_DENSE, DSC_STORE_BF16}, 328, 456, 584, .epilogue = true},
         {{DSC_BF16_INPUT_GRADIENT, DSC_DENSE, DSC_STORE_F32}, 131, 328, 72, .epilogue = true},
         {{DSC_BF16_FORWARD, DSC_GROUPED_M, DSC_STORE_BF16}, 0, 136, 136, &uneven, true},
         {{DSC_FP8_BY_LINE, DSC_GROUPED_K, DSC_ADD_F32}, 136, 72, 0, &uneven, true},
     };
-    check_all(*state, products, DSC_COUNT(products));
+    check_all(*state, matmuls, DSC_COUNT(matmuls));
 }
 
 static void odd_shapes_match(void **state) {
     static const loads one_expert = {1, {70}}, short_groups = {8, {130, 9, 0, 0, 200, 129, 1, 300}};
-    static const product products[] = {
+    static const matmul_case matmuls[] = {
         {{DSC_BF16_FORWARD, DSC_DENSE, DSC_STORE_BF16}, 64, 64, .k = 64},  /* the smallest */
-        {{DSC_BF16_FORWARD, DSC_DENSE, DSC_STORE_F32}, 136, 16, .k = 136}, /* a router's three products */
+        {{DSC_BF16_FORWARD, DSC_DENSE, DSC_STORE_F32}, 136, 16, .k = 136}, /* a router's three matmuls */
         {{DSC_BF16_INPUT_GRADIENT, DSC_DENSE, DSC_STORE_F32}, 136, 136, .k = 16},
         {{DSC_BF16_WEIGHT_GRADIENT, DSC_DENSE, DSC_ADD_F32}, 16, 136, .k = 136},
         {{DSC_BF16_WEIGHT_GRADIENT, DSC_DENSE, DSC_ADD_F32}, 256, 256, .k = 67}, /* whole tiles, and an odd K */
@@ -238,18 +240,18 @@ static void odd_shapes_match(void **state) {
         {{DSC_BF16_FORWARD, DSC_GROUPED_M, DSC_STORE_F32}, 0, 264, 64, .loads = &short_groups}, /* three bands */
         {{DSC_FP8_BY_BLOCK, DSC_GROUPED_M, DSC_STORE_BF16}, 0, 64, 64, .loads = &one_expert},
     };
-    check_all(*state, products, DSC_COUNT(products));
+    check_all(*state, matmuls, DSC_COUNT(matmuls));
 }
 
 static void large_shapes_match(void **state) {
     static const loads heavy = {8, {900, 0, 2100, 1, 0, 640, 1500, 0}};
-    static const product products[] = {
+    static const matmul_case matmuls[] = {
         {{DSC_FP8_BY_BLOCK, DSC_DENSE, DSC_STORE_BF16}, 4133, 2112, 1536, .epilogue = true},
         {{DSC_BF16_INPUT_GRADIENT, DSC_DENSE, DSC_STORE_F32}, 4133, 4096, .k = 584},
         {{DSC_FP8_BY_BLOCK, DSC_GROUPED_M, DSC_STORE_BF16}, 0, 2048, 576, .loads = &heavy},
         {{DSC_FP8_BY_LINE, DSC_GROUPED_K, DSC_ADD_F32}, 576, 2048, 0, .loads = &heavy},
     };
-    check_all(*state, products, DSC_COUNT(products));
+    check_all(*state, matmuls, DSC_COUNT(matmuls));
 }
 
 int main(int count, char **words) {

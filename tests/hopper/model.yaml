@@ -1,4 +1,4 @@
-# The least model whose products and attention take the wgmma templates. Every token goes to both experts, so that a
+# The least model whose matmuls and attention take the wgmma templates. Every token goes to both experts, so that a
 # rounding cannot change the routing.
 version: 1
 model:

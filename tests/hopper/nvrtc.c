@@ -10,11 +10,11 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { SKIPPED = 77, MOST_FLAGS = 16, REPORT_BYTES = 4096 };
+enum { SKIPPED = 77, MAX_FLAGS = 16, REPORT_BYTES = 4096 };
 
 /* With fewer registers at the launch, a consumer that asks for its share would wait for ever. */
 enum { LAUNCH_REGISTERS = 168 };
-enum { MOST_SPILLED_BYTES = 16 }; /* a few scalars, but no array of sums */
+enum { MAX_SPILLED_BYTES = 16 }; /* a few scalars, but no array of sums */
 
 static const dsc_target hopper = {DSC_TARGET_CUDA, "sm_90a", .wgmma = true};
 static dsc_compiler compiler;
@@ -61,11 +61,11 @@ static functions loaded_nvrtc(dsc_test *t) {
 
 static void compile(const functions *nvrtc, job *j) {
     const dsc_words *usual = &compiler.flags[j->kernel->contracts];
-    const char *flags[MOST_FLAGS] = {"--ptxas-options=-v"};
+    const char *flags[MAX_FLAGS] = {"--ptxas-options=-v"};
     int count = 1, major = 0, minor = 0;
     nvrtc->nvrtcVersion(&major, &minor);
     if (10 * major + minor >= 129) flags[count++] = "--no-cache"; /* a hit in the driver's cache has no report */
-    for (size_t i = 0; i < usual->count && count < MOST_FLAGS; i++) flags[count++] = usual->items[i];
+    for (size_t i = 0; i < usual->count && count < MAX_FLAGS; i++) flags[count++] = usual->items[i];
 
     dsc_nvrtc_program program = NULL;
     size_t size = 0;
@@ -99,7 +99,7 @@ static const char *fault_of(const job *j) {
     if (!section) return "lacks its entry point";
     if (figure(section, " registers") != LAUNCH_REGISTERS) return "starts with another number of registers";
     const long stack = figure(section, " bytes stack frame");
-    return stack < 0 || stack > MOST_SPILLED_BYTES ? "spills" : NULL;
+    return stack < 0 || stack > MAX_SPILLED_BYTES ? "spills" : NULL;
 }
 
 static void every_variant_fits_its_launch(void **state) {

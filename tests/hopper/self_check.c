@@ -117,11 +117,11 @@ static void stale_sums_in_the_ring_are_a_mismatch(void **state) {
     require_advice(t, ATTENTION);
 }
 
-/* The stand-in reports a hang before the watchdog's time is up. */
+/* The emulator reports a hang before the watchdog's time is up. */
 static void a_hang_is_a_timeout(void **state) {
     dsc_test *t = *state;
     const dsc_self_check_list checks =
-        broken(t, GEMM, "int bytes = sizeof factors;", "int bytes = sizeof factors + 16;");
+        broken(t, GEMM, "int bytes = sizeof operands;", "int bytes = sizeof operands + 16;");
     require_failed(t, run_in(t, t->folder, &checks, 0.01), "did not finish within 0.01 s");
     require_advice(t, GEMM);
 }

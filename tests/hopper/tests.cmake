@@ -1,4 +1,4 @@
-include(${CMAKE_CURRENT_LIST_DIR}/../stand_in/stand_in.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/../emulator/emulator.cmake)
 
 add_library(hopper_compare STATIC ${CMAKE_CURRENT_LIST_DIR}/compare.c)
 target_link_libraries(hopper_compare PUBLIC dsc_test_support)
@@ -12,10 +12,10 @@ dsc_test(NAME hopper.choice COMMAND hopper_choice LABELS unit)
 dsc_test(NAME hopper.nvrtc COMMAND hopper_nvrtc LABELS cuda long
          ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=0)
 foreach(name gemm attention self_check autotune)
-  dsc_stand_in_test(NAME hopper.${name} COMMAND hopper_${name} ENVIRONMENT DSC_STAND_IN_CAPABILITY=9.0)
+  dsc_emulator_test(NAME hopper.${name} COMMAND hopper_${name} ENVIRONMENT DSC_EMULATOR_CAPABILITY=9.0)
 endforeach()
-dsc_stand_in_test(NAME hopper.views COMMAND unit_template_views
-                  ENVIRONMENT DSC_STAND_IN_CAPABILITY=9.0 DSC_TEST_TARGET=cuda)
+dsc_emulator_test(NAME hopper.views COMMAND unit_template_views
+                  ENVIRONMENT DSC_EMULATOR_CAPABILITY=9.0 DSC_TEST_TARGET=cuda)
 
 foreach(name gemm attention)
   dsc_test(NAME gpu.hopper_${name} COMMAND hopper_${name} LABELS gpu)
@@ -30,6 +30,6 @@ dsc_test(NAME gpu.hopper_train_bf16 COMMAND ${train} bf16 0.05 LABELS gpu ENVIRO
 dsc_test(NAME gpu.hopper_train_fp8 COMMAND ${train} fp8 0.3 LABELS gpu ENVIRONMENT DSC=$<TARGET_FILE:dsc>)
 
 set(learns_text bash ${CMAKE_CURRENT_LIST_DIR}/learns_text.sh)
-dsc_stand_in_test(NAME hopper.learns_text COMMAND ${learns_text} LABELS long
-                  ENVIRONMENT DSC=$<TARGET_FILE:dsc> DSC_STAND_IN_CAPABILITY=9.0)
+dsc_emulator_test(NAME hopper.learns_text COMMAND ${learns_text} LABELS long
+                  ENVIRONMENT DSC=$<TARGET_FILE:dsc> DSC_EMULATOR_CAPABILITY=9.0)
 dsc_test(NAME gpu.hopper_learns_text COMMAND hopper_with_card ${learns_text} LABELS gpu ENVIRONMENT DSC=$<TARGET_FILE:dsc>)

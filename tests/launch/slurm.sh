@@ -76,7 +76,7 @@ done
 
 job=$(sbatch --parsable --ntasks 2 --output job.log "$root/scripts/train.sbatch" \
     "$DSC" "${train[@]}" -o run --steps 10000000 --save-every 10000000)
-trap 'cat job.log >&2; rm -rf "$work"' EXIT
+trap 'cat job.log >&2; squeue --long >&2; tail -n 20 slurmctld.log >&2; rm -rf "$work"' EXIT
 is_in_state() { [ "$(squeue --noheader --states all --jobs "$job" --format %T)" = "$1" ]; }
 newest() { find run/checkpoints -name 'step-*' | sort -V | tail -n 1; }
 # Nothing saves but a stop, so a checkpoint of the last step shows that the stop was clean.

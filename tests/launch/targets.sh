@@ -7,7 +7,7 @@ refused '^the ranks disagree on the target' pair "${auto[@]}" : env CUDA_VISIBLE
 has err 'rank 0 on .*: cuda sm_80'
 has err "rank 1 on $(hostname): cpu \(.*start the NVIDIA driver"
 refused 'rank 0 on .*: cpu' pair env CUDA_VISIBLE_DEVICES= "${auto[@]}" : "${auto[@]}"
-refused 'rank 1 on .*: cuda sm_90a' pair "${cuda[@]}" : env DSC_STAND_IN_CAPABILITY=9.0 "${cuda[@]}"
+refused 'rank 1 on .*: cuda sm_90a' pair "${cuda[@]}" : env DSC_EMULATOR_CAPABILITY=9.0 "${cuda[@]}"
 exits 1 pair "${cuda[@]}" : env CUDA_VISIBLE_DEVICES= "${cuda[@]}"
 has err "only 1 of 2, on $(hostname)"
 [ ! -e run ] || fail "a refused run made its folder"
@@ -38,11 +38,11 @@ mkdir driver && ln -s "$emulator/libcuda.so.1" driver
 ok env LD_LIBRARY_PATH="$work/driver" CUDA_HOME="$work/cuda-12" "$DSC" doctor
 has out '^ok +NVRTC +12\.4 \(.*/cuda-12/'
 export LD_LIBRARY_PATH=$work/driver:$work/cuda-13/lib64
-ok env DSC_STAND_IN_DRIVER_VERSION=12040 CUDA_HOME="$work/cuda-12" "$DSC" doctor
+ok env DSC_EMULATOR_DRIVER_VERSION=12040 CUDA_HOME="$work/cuda-12" "$DSC" doctor
 has out '^ok +NVRTC +12\.4 '
 
 # A driver so old that no NVRTC on this machine can suit it.
-export DSC_STAND_IN_DRIVER_VERSION=10020
+export DSC_EMULATOR_DRIVER_VERSION=10020
 exits 1 dsc doctor
 has out '^FAULT +NVRTC .*13\.4 .* is newer than the driver, which runs code up to CUDA 10\.2'
 exits 1 "${cuda[@]}"

@@ -16,5 +16,5 @@ if(DSC_PYTHON)
 endif()
 
 dsc_gpu_test(post_training $<TARGET_FILE:unit_post_training>)
-dsc_stand_in_test(NAME cuda.post_training COMMAND unit_post_training ${on_cuda})
+dsc_emulator_test(NAME cuda.post_training COMMAND unit_post_training ${on_cuda})
 set_property(TEST cuda.post_training APPEND PROPERTY LABELS long)

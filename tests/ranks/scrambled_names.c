@@ -2,7 +2,7 @@
 #include "frontend/model/scalars.h"
 #include "runtime/comm/launch.h"
 #include "runtime/comm/launcher.h"
-#include "runtime/jobs/feeder.h"
+#include "runtime/jobs/batch_loader.h"
 #include "runtime/jobs/generate.h"
 #include "runtime/jobs/placement.h"
 #include "tests/support/models.h"
@@ -76,12 +76,12 @@ static dsc_test_tensors train(dsc_test *t, bool scrambles) {
     const char *path = dsc_test_file(t, "data.txt", text, strlen(text));
     const dsc_data_options source = {&path, 1, .vocab = VOCAB, .seq_len = SEQ_LEN, .training = true};
     dsc_data *data;
-    dsc_feeder feeder;
+    dsc_batch_loader loader;
     require_ok(t, dsc_data_open(&t->arena, &source, &data, &t->err));
-    require_ok(t, dsc_feeder_init(&t->arena, executor, data, &feeder, &t->err));
+    require_ok(t, dsc_batch_loader_init(&t->arena, executor, data, &loader, &t->err));
     for (int64_t step = 0, tokens; step < STEPS; step++) {
         write_scalars(t, executor, &spec.train, step + 1);
-        require_ok(t, dsc_run_batch(&feeder, step * BATCH, BATCH, &tokens, &t->err));
+        require_ok(t, dsc_run_batch(&loader, step * BATCH, BATCH, &tokens, &t->err));
         require_ok(t, dsc_executor_run(executor, DSC_PHASE_UPDATE, &t->err));
     }
     dsc_test_tensors results = {0};

@@ -6,5 +6,5 @@ if(DSC_PYTHON)
 endif()
 
 # Tensor cores sum in their own way, so only the portable templates can agree in every rounding.
-dsc_stand_in_test(NAME cuda.fp8_model COMMAND unit_fp8_model small* LABELS long ${on_cuda})
+dsc_emulator_test(NAME cuda.fp8_model COMMAND unit_fp8_model small* LABELS long ${on_cuda})
 dsc_gpu_test(fp8_model $<TARGET_FILE:unit_fp8_model> large*)

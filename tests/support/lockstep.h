@@ -10,8 +10,8 @@ typedef struct {
     dsc_test *t;
     const dsc_graph *graph;
     dsc_layout layout;
-    /* For a graph that is not partitioned: each rank is a data replica, and their gradients and tallies are summed when
-     * the batch ends. */
+    /* For a graph that is not partitioned: each rank is a data replica, and their gradients and accumulators are summed
+     * when the batch ends. */
     bool is_reference;
     /* Element `at` of a whole input or parameter, for a data replica. */
     double (*given)(const void *context, const dsc_node *named, int64_t replica, int64_t at);

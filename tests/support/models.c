@@ -67,7 +67,7 @@ dsc_test_tensors dsc_test_step(dsc_test *t, const dsc_spec *spec, const dsc_imag
     require_ok(t, dsc_draw_weights(executor, 0, &t->err));
     write_scalars(t, executor, &spec->train, batch.mask);
     require_ok(t, dsc_executor_run(executor, DSC_PHASE_PREPARE, &t->err));
-    for (dsc_phase phase = DSC_PHASE_CENSUS; phase <= DSC_PHASE_FORWARD; phase++)
+    for (dsc_phase phase = DSC_PHASE_COUNTING_PASS; phase <= DSC_PHASE_FORWARD; phase++)
         for (int64_t part = 0; part < spec->train.global_batch / spec->train.micro_batch; part++) {
             write_part(t, executor, "ids", batch.ids, part);
             write_part(t, executor, "mask", batch.mask, part);

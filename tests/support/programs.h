@@ -15,8 +15,8 @@ typedef struct {
 dsc_image dsc_test_manifest(dsc_test *t, const dsc_tensor *tensors, size_t count);
 
 /* A model with the inputs of every job, small enough to work out by hand. It guesses the next id, over 256, as
- * table[id], and its loss is the mean squared error. Its forward output is `guesses`; its census counts the targets in
- * `load.0`; and its update is  velocity = velocity / 2 + gradient,  table -= lr * velocity. */
+ * table[id], and its loss is the mean squared error. Its forward output is `guesses`; its counting pass counts the
+ * targets in `load.0`; and its update is  velocity = velocity / 2 + gradient,  table -= lr * velocity. */
 enum { DSC_GUESSER_SEQ_LEN = 4, DSC_GUESSER_VOCAB = 256 };
 dsc_image dsc_test_guesser(dsc_test *t, int micro_batch);
 

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_ELEMENTS = 40000, LARGEST_VALUE = 2000, RECENT = 4 };
+enum { MAX_ELEMENTS = 40000, LARGEST_VALUE = 2000, RECENT = 4 };
 
 int64_t dsc_random_below(dsc_random_graph *g, int64_t count) {
     return dsc_min((int64_t)((dsc_test_random(&g->random) + 1) / 2 * (float)count), count - 1);
@@ -88,7 +88,7 @@ static dsc_node *join(dsc_random_graph *g, dsc_node *x) {
 static dsc_node *spread(dsc_random_graph *g, dsc_node *x) {
     dsc_type shape = x->type;
     for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.dims[axis] == 1 && dsc_type_elements(&shape) < MOST_ELEMENTS / 130)
+        if (shape.dims[axis] == 1 && dsc_type_elements(&shape) < MAX_ELEMENTS / 130)
             shape.dims[axis] = dsc_random_length(g);
     return dsc_broadcast(&g->b, x, shape);
 }
@@ -109,7 +109,7 @@ static dsc_node *take_best(dsc_random_graph *g, dsc_node *x) {
 
 static dsc_node *gather(dsc_random_graph *g, dsc_node *x) {
     dsc_node *table = as_matrix(g, x);
-    const int64_t rows = dsc_min(dsc_random_length(g), MOST_ELEMENTS / table->type.dims[1] + 1);
+    const int64_t rows = dsc_min(dsc_random_length(g), MAX_ELEMENTS / table->type.dims[1] + 1);
     return dsc_binary(&g->b, DSC_OP_GATHER, table, dsc_random_input(g, DSC_TYPE(DSC_I32, rows)));
 }
 
@@ -117,7 +117,7 @@ static dsc_node *multiply(dsc_random_graph *g, dsc_node *x) {
     x = dsc_cast(&g->b, as_matrix(g, x), DSC_F32);
     const dsc_matmul_form form = {.ta = dsc_random_below(g, 2), .tb = x->type.dims[0] % 2};
     const int64_t k = x->type.dims[!form.ta],
-                  n = dsc_min(dsc_random_length(g), MOST_ELEMENTS / x->type.dims[form.ta] + 1);
+                  n = dsc_min(dsc_random_length(g), MAX_ELEMENTS / x->type.dims[form.ta] + 1);
     dsc_node *y = dsc_random_like(g, form.tb ? &DSC_SHAPE(n, k) : &DSC_SHAPE(k, n));
     return dsc_matmul(&g->b, x, dsc_cast(&g->b, y, DSC_F32), form);
 }
@@ -139,7 +139,8 @@ static dsc_node *update(dsc_random_graph *g, dsc_node *x) {
             state = g->pool.items[i];
             g->pool.items[i] = g->pool.items[0];
         }
-    if (!state) state = dsc_state(&g->b, dsc_random_name(g), DSC_ROLE_TALLY, dsc_type_with_dtype(&x->type, DSC_F32));
+    if (!state)
+        state = dsc_state(&g->b, dsc_random_name(g), DSC_ROLE_ACCUMULATOR, dsc_type_with_dtype(&x->type, DSC_F32));
     return dsc_binary(&g->b, dsc_random_below(g, 2) ? DSC_OP_ASSIGN : DSC_OP_ACCUMULATE, state, x);
 }
 
@@ -165,7 +166,7 @@ dsc_node *dsc_random_move(dsc_random_graph *g) {
         spread,  reduce,  reduce,  take_best, gather,  multiply, round_off, update,
     };
     dsc_node *x = dsc_random_node(g), *result = moves[dsc_random_below(g, DSC_COUNT(moves))](g, x);
-    if (dsc_random_interpret(g, result) > LARGEST_VALUE || dsc_type_elements(&result->type) > MOST_ELEMENTS ||
+    if (dsc_random_interpret(g, result) > LARGEST_VALUE || dsc_type_elements(&result->type) > MAX_ELEMENTS ||
         result == x)
         return NULL;
     require(DSC_PUSH(&g->t->arena, g->pool, result));

@@ -136,13 +136,13 @@ static int restore(dsc_test *t, const dsc_tokenizer *tokenizer, const int32_t *i
 typedef struct {
     int documents, rewritten, joined;
     uint64_t prefixes; /* a bit for each length */
-} census;
+} sample_counts;
 
 /* Of the documents that lie whole in a sequence. */
-static census take_census(dsc_test *t, double fim_rate, double split_rate) {
+static sample_counts count_samples(dsc_test *t, double fim_rate, double split_rate) {
     enum { FULL_STOP_AND_NEWLINE = 256 };
     dsc_data *data = open_rewritten(t, fim_rate, split_rate);
-    census c = {0};
+    sample_counts c = {0};
     for (int64_t index = 0; index < 100; index++) {
         const dsc_sequence s = dsc_test_read(t, data, index);
         assert_memory_equal(s.ids, dsc_test_read(t, data, index).ids, 401 * sizeof *s.ids);
@@ -163,7 +163,7 @@ static census take_census(dsc_test *t, double fim_rate, double split_rate) {
 }
 
 static void rewriting_keeps_the_text_and_the_rates(void **state) {
-    const census filled = take_census(*state, 0.1, 0), split = take_census(*state, 0, 0.25);
+    const sample_counts filled = count_samples(*state, 0.1, 0), split = count_samples(*state, 0, 0.25);
     require(fabs((double)filled.rewritten / filled.documents - 0.1) < 0.02);
     require(__builtin_popcountll(filled.prefixes) >= 18); /* of 24 places between characters */
     require(!split.rewritten && fabs((double)split.joined / split.documents - 0.75) < 0.03);

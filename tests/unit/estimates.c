@@ -66,7 +66,7 @@ static void packed_things_that_live_together_never_overlap(void **state) {
 }
 
 /* 64 experts in 8 groups, of which a token keeps 3 and chooses 5 experts there. */
-static void a_token_reaches_as_many_parts_as_drawn_ones_do(void **state) {
+static void the_expected_fan_out_is_that_of_drawn_tokens(void **state) {
     dsc_test *t = *state;
     const dsc_module module =
         dsc_test_parse(t, "%%c = input : i32[1,5]\n%%r = route %%c {experts = 64, groups = 8, kept = 3}\n");
@@ -84,7 +84,7 @@ static void a_token_reaches_as_many_parts_as_drawn_ones_do(void **state) {
             }
             reached += __builtin_popcountll(hit);
         }
-        require(fabs(dsc_parts_reached(module.graph.nodes.items[1], parts) - (double)reached / DRAWS) < 0.02);
+        require(fabs(dsc_expected_fan_out(module.graph.nodes.items[1], parts) - (double)reached / DRAWS) < 0.02);
     }
 }
 
@@ -124,7 +124,7 @@ static void times_follow_the_cluster_file(void **state) {
     require(fabs(dsc_work_seconds(&conditions, &work) - 2.003e-3) < 1e-12);
 
     const dsc_program program = {.layout = {.pp = 1, .dp = 64, .ep = 64, .node = 8}};
-    dsc_instruction exchange = {DSC_EXCHANGE, .group = DSC_GROUP_NODES, .count = 1000, .usual_rows = 8000};
+    dsc_instruction exchange = {DSC_EXCHANGE, .group = DSC_GROUP_NODES, .count = 1000, .expected_rows = 8000};
     require(fabs(dsc_instruction_seconds(&conditions, &program, &exchange) - (7e6 / 40e9 + 3.7e-6)) < 1e-12);
     exchange.group = DSC_GROUP_NODE;
     require(fabs(dsc_instruction_seconds(&conditions, &program, &exchange) - (7e6 / 153e9 + 3.3e-6)) < 1e-12);
@@ -141,7 +141,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         DSC_TEST(no_cut_is_cheaper),
         DSC_TEST(packed_things_that_live_together_never_overlap),
-        DSC_TEST(a_token_reaches_as_many_parts_as_drawn_ones_do),
+        DSC_TEST(the_expected_fan_out_is_that_of_drawn_tokens),
         DSC_TEST(a_kernel_moves_only_what_it_touches),
         DSC_TEST(times_follow_the_cluster_file),
     };

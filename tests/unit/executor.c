@@ -14,7 +14,7 @@ static void add_instruction(dsc_test *t, dsc_program *program, dsc_phase phase, 
 
 /* One tensor, x, and the kernels with these bodies. */
 static dsc_image image_of(dsc_test *t, const char *const *bodies, uint32_t count) {
-    dsc_image image = dsc_test_manifest(t, &(dsc_tensor){"x", DSC_ROLE_TALLY, .type = DSC_TYPE(DSC_F32, 8)}, 1);
+    dsc_image image = dsc_test_manifest(t, &(dsc_tensor){"x", DSC_ROLE_ACCUMULATOR, .type = DSC_TYPE(DSC_F32, 8)}, 1);
     image.program.kernel_count = count;
     image.kernel_index = DSC_NEW(&t->arena, uint32_t, count);
     require(image.kernel_index);

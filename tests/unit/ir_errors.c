@@ -107,7 +107,7 @@ static void text_is_refused_at_the_line_that_passes_a_limit(void **state) {
     refuses_repeats(t, program, "ramp micro_batches 2\n", 2000, "bad.ir:66:6: the limit is 64 ramp orders");
     dsc_text frames = {.arena = &t->arena};
     dsc_text_printf(&frames, "%sroutine \"r\"\n", program);
-    for (int i = 1; i <= DSC_MOST_FRAMES; i++) dsc_text_printf(&frames, "frame %d of a bytes 0\n", i);
+    for (int i = 1; i <= DSC_MAX_ACTIVATION_SLOTS; i++) dsc_text_printf(&frames, "frame %d of a bytes 0\n", i);
     refuses_repeats(t, dsc_text_string(&frames), "frame 257 of a bytes 0\n", 1, "the limit is 256 frames");
     refuses_repeats(t, dsc_text_string(&frames), "run \"r\"\n", 140000, "invocations times frames");
 }

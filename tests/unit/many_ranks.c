@@ -125,7 +125,7 @@ static size_t count_ops(const dsc_module *module, dsc_op op) {
 }
 
 static void recomputation_never_routes_or_counts_again(void **state) {
-    static const dsc_op once[] = {DSC_OP_TOPK, DSC_OP_ROUTE, DSC_OP_ARRIVALS, DSC_OP_ACCUMULATE, DSC_OP_RECEIVE};
+    static const dsc_op once[] = {DSC_OP_TOPK, DSC_OP_ROUTE, DSC_OP_RECEIVE_COUNTS, DSC_OP_ACCUMULATE, DSC_OP_RECEIVE};
     dsc_pass_options options = {DSC_PRECISION_FP8,
                                 .layout = {.pp = 2, .dp = 4, .ep = 4, .node = 2, .micro_batches = 4}};
     const dsc_module plain = compile(*state, DSC_JOB_TRAIN, "sequence", options);

@@ -141,10 +141,10 @@ static void balance_scopes_agree_where_they_span_the_same_tokens(void **state) {
     const dsc_test_tensors by_sequence = train_with_padding(t, SEQUENCES, "sequence", 0);
     const dsc_test_tensors one_at_a_time = train_with_padding(t, 1, "micro_batch", 0);
     const dsc_test_tensors all_at_once = train_with_padding(t, SEQUENCES, "micro_batch", 0);
-    const dsc_test_tensors by_census = train_with_padding(t, 1, "batch", 0);
+    const dsc_test_tensors by_counting_pass = train_with_padding(t, 1, "batch", 0);
     check_alike(&by_sequence, &one_at_a_time);
-    check_alike(&all_at_once, &by_census);
-    require(distance(&by_sequence, &by_census, "balance_loss") > 1e-3);
+    check_alike(&all_at_once, &by_counting_pass);
+    require(distance(&by_sequence, &by_counting_pass, "balance_loss") > 1e-3);
 }
 
 static void the_rate_warms_up_and_then_falls(void **state) {

@@ -29,7 +29,7 @@ static double busiest_over_mean(const dsc_placement_shape *s, const double *load
 }
 
 static double placed(dsc_test *t, const dsc_placement_shape *shape, const double *loads) {
-    dsc_placement placement;
+    dsc_expert_placement placement;
     require_ok(t, dsc_place(&t->arena, shape, loads, &placement, &t->err));
     const double ratio = busiest_over_mean(shape, loads, placement.slot_to_expert);
     require(fabs(ratio - placement.max_over_mean) < 1e-9);

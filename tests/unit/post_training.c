@@ -40,7 +40,7 @@ typedef struct {
     dsc_problem problems[ANSWERS / GROUP];
     dsc_answer answers[ANSWERS];
     float ids[ANSWERS][LENGTH + 1]; /* each alone */
-} exam;
+} answer_eval;
 
 static dsc_tokens draw_tokens(dsc_test *t, size_t count, uint64_t *seed) {
     const dsc_tokens tokens = {DSC_NEW(&t->arena, int32_t, count), count, count};
@@ -50,7 +50,7 @@ static dsc_tokens draw_tokens(dsc_test *t, size_t count, uint64_t *seed) {
 }
 
 /* One answer fills a sequence, and the last group's rewards are equal. */
-static void draw_exam(dsc_test *t, exam *e) {
+static void draw_answer_eval(dsc_test *t, answer_eval *e) {
     static const size_t prompts[] = {1, 5, 2}, lengths[ANSWERS] = {1, 2, 7, 3, 12, 1, 2, 4, 3, 3, 1, 5};
     static const double rewards[ANSWERS] = {1, 0, 0, 0, 2.5, -1, 0, 2.5, 0.1, 0.1, 0.1, 0.1};
     uint64_t seed = 3;
@@ -70,7 +70,7 @@ static void write_input(dsc_test *t, dsc_executor *executor, const char *name, c
     require_ok(t, dsc_executor_write_floats(executor, input, 0, dsc_type_elements(&input->type), values, &t->err));
 }
 
-static void log_probs_alone(dsc_test *t, const dsc_image *logits_image, const exam *e, uint64_t seed,
+static void log_probs_alone(dsc_test *t, const dsc_image *logits_image, const answer_eval *e, uint64_t seed,
                             double log_probs[ANSWERS][LENGTH]) {
     dsc_executor *executor = start(t, logits_image, seed);
     const dsc_tensor *output = dsc_program_tensor(dsc_executor_program(executor), "logits");
@@ -93,7 +93,7 @@ static void log_probs_alone(dsc_test *t, const dsc_image *logits_image, const ex
 }
 
 /* Every tensor after a step on the examples alone, with the gradients those of the plain weighted sum. */
-static dsc_test_tensors step_alone(dsc_test *t, exam *e, float *weights) {
+static dsc_test_tensors step_alone(dsc_test *t, answer_eval *e, float *weights) {
     const dsc_spec spec = small_spec(t, false);
     const dsc_test_tensors alone =
         dsc_test_step(t, &spec, compile(t, &spec, DSC_JOB_TRAIN), (dsc_test_batch){(float *)e->ids, weights, NULL});
@@ -115,17 +115,17 @@ static void require_same_gradients(const dsc_test_tensors *got, const dsc_test_t
     require(count > 10 && worst < 1e-5);
 }
 
-static dsc_test_tensors run_packed(dsc_test *t, dsc_feeder *feeder) {
+static dsc_test_tensors run_packed(dsc_test *t, dsc_batch_loader *loader) {
     int64_t tokens;
-    require(dsc_data_sequences(feeder->data) <= ANSWERS / 2);
-    require_ok(t, dsc_run_batch(feeder, 0, dsc_data_sequences(feeder->data), &tokens, &t->err));
-    return dsc_test_finish(t, feeder->executor);
+    require(dsc_data_sequences(loader->data) <= ANSWERS / 2);
+    require_ok(t, dsc_run_batch(loader, 0, dsc_data_sequences(loader->data), &tokens, &t->err));
+    return dsc_test_finish(t, loader->executor);
 }
 
 static void packed_sft_equals_its_examples_alone(void **state) {
     dsc_test *t = *state;
-    exam e;
-    draw_exam(t, &e);
+    answer_eval e;
+    draw_answer_eval(t, &e);
     dsc_examples examples = {0};
     float weights[ANSWERS][LENGTH] = {0}, targets = 0, routed = 0;
     for (size_t i = 0; i < ANSWERS; i++) targets += (float)e.answers[i].tokens.count;
@@ -141,9 +141,10 @@ static void packed_sft_equals_its_examples_alone(void **state) {
         .seq_len = LENGTH, .masks_documents = true, .training = true, .pass_multiple = ANSWERS};
     require_ok(t, dsc_data_of_examples(&t->arena, &options, &examples, &data, &t->err));
     const dsc_spec spec = small_spec(t, true);
-    dsc_feeder feeder;
-    require_ok(t, dsc_feeder_init(&t->arena, start(t, compile(t, &spec, DSC_JOB_TRAIN), 0), data, &feeder, &t->err));
-    const dsc_test_tensors packed = run_packed(t, &feeder), alone = step_alone(t, &e, (float *)weights);
+    dsc_batch_loader loader;
+    require_ok(t,
+               dsc_batch_loader_init(&t->arena, start(t, compile(t, &spec, DSC_JOB_TRAIN), 0), data, &loader, &t->err));
+    const dsc_test_tensors packed = run_packed(t, &loader), alone = step_alone(t, &e, (float *)weights);
     require(dsc_test_distance(dsc_test_find(&packed, "loss")->values, dsc_test_find(&alone, "loss")->values, 1) < 1e-6);
     require_same_gradients(&packed, &alone);
 
@@ -153,18 +154,18 @@ static void packed_sft_equals_its_examples_alone(void **state) {
 
 typedef struct {
     dsc_rollout rollout;
-    dsc_feeder feeder;
+    dsc_batch_loader loader;
 } policy_step;
 
-static void start_policy(dsc_test *t, const exam *e, uint64_t reference_seed, bool is_old, policy_step *step) {
+static void start_policy(dsc_test *t, const answer_eval *e, uint64_t reference_seed, bool is_old, policy_step *step) {
     dsc_spec spec = small_spec(t, true);
     dsc_executor *reference = start(t, compile(t, &spec, DSC_JOB_EVAL), reference_seed);
     require_ok(t, dsc_rollout_init(&t->arena, e->answers, ANSWERS, GROUP, reference, &step->rollout, &t->err));
     dsc_executor_destroy(reference);
     spec.grpo.is_objective = true;
     dsc_executor *policy = start(t, compile(t, &spec, DSC_JOB_TRAIN), 0);
-    require_ok(t, dsc_feeder_init(&t->arena, policy, step->rollout.data, &step->feeder, &t->err));
-    dsc_feed_rollout(&step->rollout, &step->feeder);
+    require_ok(t, dsc_batch_loader_init(&t->arena, policy, step->rollout.data, &step->loader, &t->err));
+    dsc_feed_rollout(&step->rollout, &step->loader);
     write_input(t, policy, "is_old_policy", &(float){is_old});
     write_input(t, policy, "clip_epsilon", &(float){(float)clip});
     write_input(t, policy, "kl_beta", &(float){(float)beta});
@@ -180,8 +181,8 @@ static double standardised(const dsc_answer *answers, size_t i) {
 
 static void check_grpo(dsc_test *t, bool is_old) {
     static const double log_ratios[] = {-0.6, -0.1, 0.1, 0.5, 0.05}; /* on both sides of the clip, and inside it */
-    exam e;
-    draw_exam(t, &e);
+    answer_eval e;
+    draw_answer_eval(t, &e);
     double own[ANSWERS][LENGTH], reference[ANSWERS][LENGTH], loss = 0, kl = 0, clipped = 0;
     const dsc_spec plain = small_spec(t, false);
     const dsc_image *logits = compile(t, &plain, DSC_JOB_LOGITS);
@@ -206,7 +207,7 @@ static void check_grpo(dsc_test *t, bool is_old) {
             clipped += weight * is_clipped;
         }
     }
-    const dsc_test_tensors packed = run_packed(t, &step.feeder), alone = step_alone(t, &e, (float *)slopes);
+    const dsc_test_tensors packed = run_packed(t, &step.loader), alone = step_alone(t, &e, (float *)slopes);
     const double error = fabs(dsc_test_find(&packed, "loss")->values[0] / loss - 1);
     print_message("the loss is %.6f, and %.2g away\n", loss, error);
     require(error < 5e-6);
@@ -221,12 +222,12 @@ static void grpo_matches_the_reference_where_ratios_are_clipped(void **state) { 
 
 static void equal_rewards_give_no_gradient(void **state) {
     dsc_test *t = *state;
-    exam e;
-    draw_exam(t, &e);
+    answer_eval e;
+    draw_answer_eval(t, &e);
     for (size_t i = 0; i < ANSWERS; i++) e.answers[i].reward = i < GROUP ? 0 : 1e30 / 3;
     policy_step step;
     start_policy(t, &e, 0, true, &step);
-    const dsc_test_tensors result = run_packed(t, &step.feeder);
+    const dsc_test_tensors result = run_packed(t, &step.loader);
     require(fabsf(dsc_test_find(&result, "loss")->values[0]) < 1e-6);
     require(dsc_test_find(&result, "grad_norm")->values[0] < 1e-5);
 }

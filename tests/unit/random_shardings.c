@@ -120,10 +120,10 @@ static void build_batch(step *s) {
 static void build_update(step *s) {
     dsc_random_graph *g = &s->g;
     dsc_builder *b = &g->b;
-    size_t tallies = 0;
+    size_t accumulators = 0;
     for (size_t i = 0; i < g->pool.count; i++)
-        if (dsc_node_is(g->pool.items[i], DSC_IN_PLACE)) g->pool.items[tallies++] = g->pool.items[i];
-    g->pool.count = tallies;
+        if (dsc_node_is(g->pool.items[i], DSC_IN_PLACE)) g->pool.items[accumulators++] = g->pool.items[i];
+    g->pool.count = accumulators;
     g->is_stateless = true;
     b->site = (dsc_site){DSC_PHASE_UPDATE, .scope = ""};
     dsc_node *norm = dsc_real(b, 0), *moved[WEIGHTS];

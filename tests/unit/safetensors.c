@@ -1,6 +1,6 @@
 /* Reading, writing and comparing tensor files, and the weights that come from them or from a seed. */
 #include "runtime/checkpoint/checksum.h"
-#include "runtime/checkpoint/portion.h"
+#include "runtime/checkpoint/shard.h"
 #include "runtime/checkpoint/store.h"
 #include "runtime/checkpoint/weights.h"
 #include "runtime/jobs/diff.h"
@@ -181,13 +181,13 @@ static void written_tensors_load_back(void **state) {
     const dsc_tensor *moment = dsc_program_tensor(&from->image.program, "m");
     const char *path = dsc_test_path(t, "saved");
     require_ok(t, dsc_executor_write_floats(from->executor, moment, 0, 3, (float[]){1, -2.5F, 3}, &t->err));
-    dsc_portion all;
+    dsc_checkpoint_shard all;
     uint32_t crc = 0;
     dsc_bytes file;
-    require_ok(t, dsc_find_portion(&t->arena, from->executor, NULL, &all, &t->err));
+    require_ok(t, dsc_find_checkpoint_shard(&t->arena, from->executor, NULL, &all, &t->err));
     dsc_shared_file shared;
     require_ok(t, dsc_shared_file_open(&shared, NULL, path, &t->err));
-    require_ok(t, dsc_write_portion(&all, NULL, from->executor, &shared, &crc, &t->err));
+    require_ok(t, dsc_write_checkpoint_shard(&all, NULL, from->executor, &shared, &crc, &t->err));
     require_ok(t, dsc_shared_file_finish(&shared, &t->err));
     dsc_shared_file_close(&shared);
     require_ok(t, dsc_read_file(&t->arena, path, 1 << 20, &file, &t->err));
@@ -198,7 +198,8 @@ static void written_tensors_load_back(void **state) {
 
     require_ok(t, dsc_executor_write_floats(from->executor, moment, 0, 1, &(float){NAN}, &t->err));
     require_ok(t, dsc_shared_file_open(&shared, NULL, dsc_test_path(t, "other"), &t->err));
-    require_failed(t, dsc_write_portion(&all, NULL, from->executor, &shared, &crc, &t->err), "'m' is not finite");
+    require_failed(t, dsc_write_checkpoint_shard(&all, NULL, from->executor, &shared, &crc, &t->err),
+                   "'m' is not finite");
     dsc_shared_file_close(&shared);
     require_ok(t, dsc_load_weights(to->executor, path, &t->err));
     require_ok(t, dsc_load_moments(to->executor, path, &t->err));

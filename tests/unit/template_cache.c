@@ -1,4 +1,4 @@
-/* The templates of generating, against their definitions: store and attend, and products of few rows. */
+/* The templates of generating, against their definitions: store and attend, and matmuls of few rows. */
 #include "tests/unit/templates.h"
 
 typedef struct {
@@ -9,11 +9,11 @@ typedef struct {
 
 enum { SLOTS = 2, CONTEXT = 70, ROWS = 6 };
 
-static void attend_by_definition(const attend_case *c, const float *q, const float *cache, int64_t place, int64_t head,
-                                 double *out) {
+static void attend_by_definition(const attend_case *c, const float *q, const float *cache, int64_t cache_slot,
+                                 int64_t head, double *out) {
     const int64_t key_heads = c->is_shared ? 1 : c->heads;
     double total = 0;
-    for (int64_t at = place / CONTEXT * CONTEXT; at <= place; at++) {
+    for (int64_t at = cache_slot / CONTEXT * CONTEXT; at <= cache_slot; at++) {
         const float *key = cache + (at * key_heads + head % key_heads) * c->qk_dim;
         double score = 0;
         for (int i = 0; i < c->qk_dim; i++) score += (double)q[i] * key[i];
@@ -24,7 +24,7 @@ static void attend_by_definition(const attend_case *c, const float *q, const flo
 }
 
 static void check_attend(dsc_test *t, attend_case c) {
-    static const int places[ROWS] = {0, -1, 2 * CONTEXT - 1, CONTEXT + 2, 2 * CONTEXT, CONTEXT + 2};
+    static const int cache_slots[ROWS] = {0, -1, 2 * CONTEXT - 1, CONTEXT + 2, 2 * CONTEXT, CONTEXT + 2};
     const char *type = c.dtype == DSC_BF16 ? "bf16" : "f32";
     const int width = (c.is_shared ? 1 : c.heads) * c.qk_dim;
     const char *text = dsc_arena_printf(
@@ -39,28 +39,29 @@ static void check_attend(dsc_test *t, attend_case c) {
     float *cache = add_random(t, &given, "old", (int64_t)SLOTS * CONTEXT * width, c.dtype);
     const float *fresh = add_random(t, &given, "new", (int64_t)ROWS * width, c.dtype);
     const float *q = add_random(t, &given, "q", (int64_t)ROWS * c.heads * c.qk_dim, c.dtype);
-    float *given_places = dsc_test_add(t, &given, "places", ROWS);
-    for (int row = 0; row < ROWS; row++) given_places[row] = (float)places[row];
+    float *given_cache_slots = dsc_test_add(t, &given, "places", ROWS);
+    for (int row = 0; row < ROWS; row++) given_cache_slots[row] = (float)cache_slots[row];
     const dsc_test_tensors results = run_text(t, text, (dsc_pass_options){0}, &given);
 
     double *wanted = zeroed(t, (int64_t)ROWS * c.heads * c.v_dim, sizeof *wanted);
     for (int64_t row = 0; row < ROWS; row++)
-        if (places[row] >= 0 && places[row] < SLOTS * CONTEXT)
-            memcpy(cache + (int64_t)places[row] * width, fresh + row * width, (size_t)width * sizeof *cache);
+        if (cache_slots[row] >= 0 && cache_slots[row] < SLOTS * CONTEXT)
+            memcpy(cache + (int64_t)cache_slots[row] * width, fresh + row * width, (size_t)width * sizeof *cache);
     for (int64_t i = 0; i < (int64_t)ROWS * c.heads; i++)
-        if (places[i / c.heads] >= 0 && places[i / c.heads] < SLOTS * CONTEXT)
-            attend_by_definition(&c, q + i * c.qk_dim, cache, places[i / c.heads], i % c.heads, wanted + i * c.v_dim);
+        if (cache_slots[i / c.heads] >= 0 && cache_slots[i / c.heads] < SLOTS * CONTEXT)
+            attend_by_definition(&c, q + i * c.qk_dim, cache, cache_slots[i / c.heads], i % c.heads,
+                                 wanted + i * c.v_dim);
     require(dsc_test_distance(dsc_test_find(&results, "cache")->values, cache, (int64_t)SLOTS * CONTEXT * width) == 0);
     require_close(t, &results, "out", wanted, c.dtype == DSC_BF16 ? 0x1p-9 : 1e-6, text);
 }
 
-static void rows_see_their_slot_up_to_their_place(void **state) {
+static void rows_see_their_slot_up_to_their_cache_slot(void **state) {
     check_attend(*state, (attend_case){DSC_BF16, true, 2, 300, 270});
     check_attend(*state, (attend_case){DSC_F32, false, 3, 11, 7});
 }
 
-/* The program gives back its rounded factors, so one limit holds at every precision. */
-static void check_product(dsc_test *t, const char *x_form, const char *w_form, int64_t m, int64_t k, bool picks) {
+/* The program gives back its rounded operands, so one limit holds at every precision. */
+static void check_matmul(dsc_test *t, const char *x_form, const char *w_form, int64_t m, int64_t k, bool picks) {
     enum { N = 131, GROUPS = 3 };
     const char *w_shape = dsc_arena_printf(&t->arena, "[%s131,%d]", picks ? "3," : "", (int)k);
     const char *text = dsc_arena_printf(
@@ -89,13 +90,13 @@ static void check_product(dsc_test *t, const char *x_form, const char *w_form, i
 }
 
 static void few_rows_meet_their_matrices(void **state) {
-    check_product(*state, "f32", "f32", 3, 203, false);
-    check_product(*state, "e4m3<1x128>", "e4m3<128x128>", 37, 144, true);
+    check_matmul(*state, "f32", "f32", 3, 203, false);
+    check_matmul(*state, "e4m3<1x128>", "e4m3<128x128>", 37, 144, true);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        DSC_TEST(rows_see_their_slot_up_to_their_place),
+        DSC_TEST(rows_see_their_slot_up_to_their_cache_slot),
         DSC_TEST(few_rows_meet_their_matrices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

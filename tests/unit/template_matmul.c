@@ -4,7 +4,7 @@
 
 enum { GROUPS = 4, IDLE_GROUP = 2 };
 
-/* What follows the product y, given a tensor c of its shape. */
+/* What follows the matmul y, given a tensor c of its shape. */
 typedef enum { STORED, TIMES_C_IN_BF16, ADDED_TO_C } ending;
 
 /* A ragged axis has `m` or `k` tokens, with one choice each. */
@@ -15,10 +15,10 @@ typedef struct {
     bool ta, tb;
     bool b_in_blocks; /* of 128 x 128, each with one scale */
     ending ending;
-} product;
+} matmul_case;
 
 /* Writes the nodes that end in %a or %b. */
-static void write_factor(dsc_text *text, const product *p, char name) {
+static void write_operand(dsc_text *text, const matmul_case *p, char name) {
     const bool is_a = name == 'a', k_is_last = is_a ? !p->ta : p->tb, stacked = !is_a && p->grouping == DSC_GROUPED_M;
     const bool ragged = p->grouping != DSC_DENSE && !stacked;
     const int lines = is_a ? p->m : p->n, columns = k_is_last ? p->k : lines;
@@ -35,7 +35,7 @@ static void write_factor(dsc_text *text, const product *p, char name) {
                     ragged, type, ragged ? "%route:" : stack, rows, columns);
 }
 
-static void write_ending(dsc_text *text, const product *p) {
+static void write_ending(dsc_text *text, const matmul_case *p) {
     const char *y = p->grouping == DSC_GROUPED_M ? "%back" : "%y", *stack = p->grouping == DSC_GROUPED_K ? "4," : "";
     if (p->grouping == DSC_GROUPED_M) dsc_text_add(text, "%back = combine %y, %route\n");
     if (p->ending == STORED) {
@@ -48,7 +48,7 @@ static void write_ending(dsc_text *text, const product *p) {
     }
 }
 
-static const char *text_of(dsc_test *t, const product *p) {
+static const char *text_of(dsc_test *t, const matmul_case *p) {
     static const char *const forms[2][2] = {{"", "{tb}"}, {"{ta}", "{ta, tb}"}};
     const char *stack = p->grouping == DSC_GROUPED_K ? "4," : "";
     dsc_text text = {.arena = &t->arena};
@@ -61,8 +61,8 @@ static const char *text_of(dsc_test *t, const product *p) {
                         "%%g0 = state {name = \"out\", role = \"gradient\"} : f32[%s%d,%d]\n"
                         "%%g1 = accumulate %%g0, %%c\n",
                         stack, p->m, p->n);
-    write_factor(&text, p, 'a');
-    write_factor(&text, p, 'b');
+    write_operand(&text, p, 'a');
+    write_operand(&text, p, 'b');
     dsc_text_printf(&text, "%%y = %smatmul %%a, %%b %s\n", p->grouping == DSC_DENSE ? "" : "grouped_",
                     forms[p->ta][p->tb]);
     write_ending(&text, p);
@@ -110,7 +110,7 @@ static void round_to_e4m3(double *matrix, int64_t lines, int64_t depth, int64_t 
             round_block(matrix + i * depth + k, depth, dsc_min(block_lines, lines - i), dsc_min(DSC_BLOCK, depth - k));
 }
 
-static void multiply_group(dsc_test *t, const product *p, const dsc_test_tensors *given, int group, double *y) {
+static void multiply_group(dsc_test *t, const matmul_case *p, const dsc_test_tensors *given, int group, double *y) {
     const bool ragged_m = p->grouping == DSC_GROUPED_M, ragged_k = p->grouping == DSC_GROUPED_K;
     const float *ids = p->grouping == DSC_DENSE ? NULL : dsc_test_find(given, "ids")->values;
     const selection rows = select_group(t, p->m, ragged_m ? ids : NULL, group),
@@ -128,20 +128,20 @@ static void multiply_group(dsc_test *t, const product *p, const dsc_test_tensors
         for (int64_t j = 0; j < p->n; j++) y[rows.at[i] * p->n + j] = dot(a + i * ks.count, b + j * ks.count, ks.count);
 }
 
-static int64_t result_count(const product *p) {
+static int64_t result_count(const matmul_case *p) {
     return (int64_t)p->m * p->n * (p->grouping == DSC_GROUPED_K ? GROUPS : 1);
 }
 
 /* Magnitudes drift along the tensor, so that no two blocks have nearly the same scale. */
-static void add_factor(dsc_test *t, dsc_test_tensors *given, const char *name, int64_t count, int dtype) {
+static void add_operand(dsc_test *t, dsc_test_tensors *given, const char *name, int64_t count, int dtype) {
     float *values = add_random(t, given, name, count, DSC_F32);
     for (int64_t i = 0; i < count; i++) values[i] = dsc_round(dtype, values[i] * (1 + 3 * (float)i / (float)count));
 }
 
-static dsc_test_tensors inputs_of(dsc_test *t, const product *p) {
+static dsc_test_tensors inputs_of(dsc_test *t, const matmul_case *p) {
     dsc_test_tensors given = {0};
-    add_factor(t, &given, "a", (int64_t)p->m * p->k, p->dtype);
-    add_factor(t, &given, "b", (int64_t)p->n * p->k * (p->grouping == DSC_GROUPED_M ? GROUPS : 1), p->dtype);
+    add_operand(t, &given, "a", (int64_t)p->m * p->k, p->dtype);
+    add_operand(t, &given, "b", (int64_t)p->n * p->k * (p->grouping == DSC_GROUPED_M ? GROUPS : 1), p->dtype);
     if (p->ending != STORED) add_random(t, &given, "c", result_count(p), DSC_F32);
     if (p->grouping == DSC_DENSE) return given;
     const int tokens = p->grouping == DSC_GROUPED_M ? p->m : p->k;
@@ -150,7 +150,7 @@ static dsc_test_tensors inputs_of(dsc_test *t, const product *p) {
     return given;
 }
 
-static void check(dsc_test *t, const product *p) {
+static void check(dsc_test *t, const matmul_case *p) {
     const char *text = text_of(t, p);
     const dsc_test_tensors given = inputs_of(t, p), results = run_text(t, text, (dsc_pass_options){0}, &given);
     double *wanted = zeroed(t, result_count(p), sizeof *wanted);
@@ -160,16 +160,16 @@ static void check(dsc_test *t, const product *p) {
     for (int64_t i = 0; c && i < result_count(p); i++)
         wanted[i] = p->ending == ADDED_TO_C ? wanted[i] + c[i] : dsc_round_bf16((float)(wanted[i] * c[i]));
     /* A few sums fall on the other side of a bf16 rounding. */
-    const double limit = product_limit(t, p->dtype);
+    const double limit = matmul_limit(t, p->dtype);
     require_close(t, &results, "out", wanted, p->ending == TIMES_C_IN_BF16 ? sqrt(limit / 128) : limit, text);
 }
 
-static void check_each(void **state, const product *products, size_t count) {
-    for (size_t i = 0; i < count; i++) check(*state, &products[i]);
+static void check_each(void **state, const matmul_case *matmuls, size_t count) {
+    for (size_t i = 0; i < count; i++) check(*state, &matmuls[i]);
 }
 
-static void dense_products_match(void **state) {
-    static const product products[] = {
+static void dense_matmuls_match(void **state) {
+    static const matmul_case matmuls[] = {
         {DSC_DENSE, 1, 1, 1, DSC_F32, .tb = true},
         {DSC_DENSE, 1, 5, 3, DSC_F32, .ta = true},
         {DSC_DENSE, 325, 67, 131, DSC_F32, .tb = true},
@@ -181,25 +181,25 @@ static void dense_products_match(void **state) {
         {DSC_DENSE, 70, 131, 50, DSC_E4M3, .b_in_blocks = true, .ending = TIMES_C_IN_BF16},
         {DSC_DENSE, 69, 71, 270, DSC_E4M3, .ta = true, .ending = ADDED_TO_C},
     };
-    check_each(state, products, DSC_COUNT(products));
+    check_each(state, matmuls, DSC_COUNT(matmuls));
 }
 
-static void products_with_ragged_rows_match(void **state) {
-    static const product products[] = {
+static void matmuls_with_ragged_rows_match(void **state) {
+    static const matmul_case matmuls[] = {
         {DSC_GROUPED_M, 450, 67, 21, DSC_F32, .tb = true},
         {DSC_GROUPED_M, 450, 24, 133, DSC_BF16, .tb = false},
         {DSC_GROUPED_M, 450, 131, 140, DSC_E4M3, .tb = true, .b_in_blocks = true},
     };
-    check_each(state, products, DSC_COUNT(products));
+    check_each(state, matmuls, DSC_COUNT(matmuls));
 }
 
-static void products_with_a_ragged_sum_match(void **state) {
-    static const product products[] = {
+static void matmuls_with_a_ragged_sum_match(void **state) {
+    static const matmul_case matmuls[] = {
         {DSC_GROUPED_K, 67, 21, 450, DSC_F32, .ta = true},
         {DSC_GROUPED_K, 24, 70, 450, DSC_BF16, .ta = true, .ending = TIMES_C_IN_BF16},
         {DSC_GROUPED_K, 66, 35, 450, DSC_E4M3, .ta = true, .ending = ADDED_TO_C},
     };
-    check_each(state, products, DSC_COUNT(products));
+    check_each(state, matmuls, DSC_COUNT(matmuls));
 }
 
 /* A scale along the rows reads the padding of %y, so a row left unwritten would spoil `padded`. */
@@ -239,9 +239,9 @@ static void fusion_and_threads_change_no_bit(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        DSC_TEST(dense_products_match),
-        DSC_TEST(products_with_ragged_rows_match),
-        DSC_TEST(products_with_a_ragged_sum_match),
+        DSC_TEST(dense_matmuls_match),
+        DSC_TEST(matmuls_with_ragged_rows_match),
+        DSC_TEST(matmuls_with_a_ragged_sum_match),
         DSC_TEST(fusion_and_threads_change_no_bit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

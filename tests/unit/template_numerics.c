@@ -189,9 +189,9 @@ static const char linear_layer[] = "%x = input {name = \"linear.x\"} : f32[160,2
                                    "%dgrad = output %dx {name = \"dgrad\"}\n"
                                    "%wgrad = output %dw {name = \"wgrad\"}\n";
 
-/* Compares the outputs that `names` lists with the fixture's products of one kind of scale. */
-static void check_products(dsc_test *t, const char *text, dsc_precision precision, const char *kind,
-                           const char *const *names) {
+/* Compares the outputs that `names` lists with the fixture's matmuls of one kind of scale. */
+static void check_matmuls(dsc_test *t, const char *text, dsc_precision precision, const char *kind,
+                          const char *const *names) {
     dsc_test_tensors given = {0};
     give_fixture(t, &given, "linear.x", (int64_t)TOKENS * INPUTS);
     give_fixture(t, &given, "linear.w", (int64_t)OUTPUTS * INPUTS);
@@ -200,43 +200,43 @@ static void check_products(dsc_test *t, const char *text, dsc_precision precisio
     for (; *names; names++) {
         const char *stored = dsc_arena_printf(&t->arena, "linear.%s.%s", kind, *names);
         const double *wanted = fixture(t, stored, dsc_test_find(&results, *names)->count, sizeof *wanted);
-        require_close(t, &results, *names, wanted, product_limit(t, DSC_E4M3), text);
+        require_close(t, &results, *names, wanted, matmul_limit(t, DSC_E4M3), text);
     }
 }
 
-static void a_linear_layer_in_fp8_gives_the_three_products(void **state) {
-    check_products(*state, linear_layer, DSC_PRECISION_FP8, "plain", (const char *[]){"fprop", "dgrad", "wgrad", NULL});
+static void a_linear_layer_in_fp8_gives_the_three_matmuls(void **state) {
+    check_matmuls(*state, linear_layer, DSC_PRECISION_FP8, "plain", (const char *[]){"fprop", "dgrad", "wgrad", NULL});
 }
 
 static const char *written_out(dsc_test *t, const char *attributes) {
-    static const char *const factors[][3] = {
+    static const char *const operands[][3] = {
         {"x_rows", "x", "<1x128>[160,272]"},       {"x_columns", "x", "<128x1>[160,272]"},
         {"x_again", "x_rows", "<128x1>[160,272]"}, {"w_blocks", "w", "<128x128>[144,272]"},
         {"w_turned", "w", "<128x128t>[144,272]"},  {"dy_rows", "dy", "<1x128>[160,144]"},
         {"dy_columns", "dy", "<128x1>[160,144]"},
     };
-    static const char *const products[][2] = {{"fprop", "%x_rows, %w_blocks {tb}"},
-                                              {"dgrad", "%dy_rows, %w_turned"},
-                                              {"wgrad", "%dy_columns, %x_columns {ta}"},
-                                              {"wgrad_requant", "%dy_columns, %x_again {ta}"}};
+    static const char *const matmuls[][2] = {{"fprop", "%x_rows, %w_blocks {tb}"},
+                                             {"dgrad", "%dy_rows, %w_turned"},
+                                             {"wgrad", "%dy_columns, %x_columns {ta}"},
+                                             {"wgrad_requant", "%dy_columns, %x_again {ta}"}};
     dsc_text text = {.arena = &t->arena};
     dsc_text_add(&text, "%x = input {name = \"linear.x\"} : f32[160,272]\n"
                         "%w = input {name = \"linear.w\"} : f32[144,272]\n"
                         "%dy = input {name = \"linear.dy\"} : f32[160,144]\n");
-    for (size_t i = 0; i < DSC_COUNT(factors); i++)
-        dsc_text_printf(&text, "%%%s = quantize %%%s %s : e4m3%s\n", factors[i][0], factors[i][1], attributes,
-                        factors[i][2]);
-    for (size_t i = 0; i < DSC_COUNT(products); i++)
-        dsc_text_printf(&text, "%%p%zu = matmul %s\n%%o%zu = output %%p%zu {name = \"%s\"}\n", i, products[i][1], i, i,
-                        products[i][0]);
+    for (size_t i = 0; i < DSC_COUNT(operands); i++)
+        dsc_text_printf(&text, "%%%s = quantize %%%s %s : e4m3%s\n", operands[i][0], operands[i][1], attributes,
+                        operands[i][2]);
+    for (size_t i = 0; i < DSC_COUNT(matmuls); i++)
+        dsc_text_printf(&text, "%%p%zu = matmul %s\n%%o%zu = output %%p%zu {name = \"%s\"}\n", i, matmuls[i][1], i, i,
+                        matmuls[i][0]);
     require_ok(t, dsc_text_status(&text, &t->err));
     return dsc_text_string(&text);
 }
 
-static void products_match_with_either_kind_of_scale_and_tiled_twice(void **state) {
+static void matmuls_match_with_either_kind_of_scale_and_tiled_twice(void **state) {
     static const char *const names[] = {"fprop", "dgrad", "wgrad", "wgrad_requant", NULL};
-    check_products(*state, written_out(*state, ""), DSC_PRECISION_FP32, "plain", names);
-    check_products(*state, written_out(*state, "{pow2}"), DSC_PRECISION_FP32, "pow2", names);
+    check_matmuls(*state, written_out(*state, ""), DSC_PRECISION_FP32, "plain", names);
+    check_matmuls(*state, written_out(*state, "{pow2}"), DSC_PRECISION_FP32, "pow2", names);
 }
 
 int main(void) {
@@ -249,8 +249,8 @@ int main(void) {
         DSC_TEST(kernels_round_to_the_nearest_code),
         DSC_TEST(every_tiling_quantizes_exactly),
         DSC_TEST(rows_with_their_own_scales_quantize_exactly),
-        DSC_TEST(a_linear_layer_in_fp8_gives_the_three_products),
-        DSC_TEST(products_match_with_either_kind_of_scale_and_tiled_twice),
+        DSC_TEST(a_linear_layer_in_fp8_gives_the_three_matmuls),
+        DSC_TEST(matmuls_match_with_either_kind_of_scale_and_tiled_twice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

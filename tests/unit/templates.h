@@ -39,8 +39,8 @@ static inline dsc_test_tensors run_on_threads(dsc_test *t, const char *text, int
     return results;
 }
 
-/* How far an FP32 product may be from the exact one. Hopper's FP8 tensor cores sum with about 14 bits. */
-static inline double product_limit(dsc_test *t, int dtype) {
+/* How far an FP32 matmul may be from the exact one. Hopper's FP8 tensor cores sum with about 14 bits. */
+static inline double matmul_limit(dsc_test *t, int dtype) {
     return dtype == DSC_E4M3 && dsc_test_device(t)->target.wgmma ? 5e-4 : 1e-6;
 }
 

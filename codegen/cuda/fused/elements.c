@@ -25,13 +25,13 @@ static int64_t vector_length(const dsc_cuda_loop *loop, int64_t elements) {
 /* Computes the vector of this length that the innermost block's `number` names. */
 static dsc_status emit_vector(dsc_cuda_loop *loop, const char *number, int64_t length) {
     dsc_evaluator *v = loop->v;
-    const dsc_type *shape = loop->plan.sweeps.items[0].shape;
+    const dsc_type *shape = loop->plan.nests.items[0].shape;
     const dsc_index vector = dsc_name_index(v, v->code.depth, dsc_type_elements(shape) / length, "%s", number);
     dsc_position lanes[DSC_MAX_LANES] = {0};
     for (int64_t i = 0; i < length; i++)
         dsc_unravel(v, dsc_index_add(&v->code, dsc_index_constant(i), vector, length), shape, 0, &lanes[i]);
     v->lanes = (dsc_lanes){lanes, (size_t)length};
-    const dsc_value *values = dsc_compute_sweep(loop);
+    const dsc_value *values = dsc_compute_loop_nest(loop);
     if (values) dsc_store_lanes(loop, values, 0, (size_t)length, NULL);
     v->lanes = (dsc_lanes){0};
     dsc_code_close(&v->code);
@@ -40,7 +40,7 @@ static dsc_status emit_vector(dsc_cuda_loop *loop, const char *number, int64_t l
 
 dsc_status dsc_emit_by_element(dsc_cuda_loop *loop) {
     dsc_code *code = &loop->v->code;
-    const dsc_type *shape = loop->plan.sweeps.items[0].shape;
+    const dsc_type *shape = loop->plan.nests.items[0].shape;
     const int64_t elements = dsc_type_elements(shape), length = vector_length(loop, elements);
     const int64_t vectors = dsc_ceil_div(elements, length);
     loop->threads = dsc_min(THREADS, dsc_round_up(vectors, DSC_WARP));

@@ -39,8 +39,8 @@ dsc_status dsc_finish_call(dsc_cuda_loop *loop) {
 int64_t dsc_vector_length(const dsc_cuda_loop *loop) {
     const dsc_region *region = loop->plan.region;
     int64_t largest = 0;
-    for (size_t i = 0; i < loop->plan.sweeps.count; i++)
-        largest = dsc_max(largest, dsc_type_elements(loop->plan.sweeps.items[i].shape));
+    for (size_t i = 0; i < loop->plan.nests.count; i++)
+        largest = dsc_max(largest, dsc_type_elements(loop->plan.nests.items[i].shape));
     bool reads_narrow = false;
     for (size_t i = 0; i < region->operands.count; i++) {
         const dsc_region_operand *operand = &region->operands.items[i];
@@ -73,25 +73,25 @@ void dsc_unravel(dsc_evaluator *v, dsc_index offset, const dsc_type *shape, int 
 
 /* All loads come first, so that they are in flight together. The arithmetic then goes a lane at a time, so that few
  * intermediate values are alive at once. */
-dsc_value *dsc_compute_sweep(dsc_cuda_loop *loop) {
+dsc_value *dsc_compute_loop_nest(dsc_cuda_loop *loop) {
     dsc_evaluator *v = loop->v;
-    const dsc_sweep *sweep = &loop->plan.sweeps.items[v->sweep];
-    dsc_value *values = DSC_NEW(loop->e->arena, dsc_value, sweep->nodes.count * v->lanes.count);
+    const dsc_loop_nest *nest = &loop->plan.nests.items[v->nest];
+    dsc_value *values = DSC_NEW(loop->e->arena, dsc_value, nest->nodes.count * v->lanes.count);
     if (!values) return NULL;
-    for (size_t i = 0; i < sweep->nodes.count; i++)
-        dsc_fetch(v, dsc_visited_node(&loop->plan, sweep->nodes.items[i]), v->lanes);
+    for (size_t i = 0; i < nest->nodes.count; i++)
+        dsc_fetch(v, dsc_visited_node(&loop->plan, nest->nodes.items[i]), v->lanes);
     for (size_t lane = 0; lane < v->lanes.count; lane++)
-        for (size_t i = 0; i < sweep->nodes.count; i++)
+        for (size_t i = 0; i < nest->nodes.count; i++)
             values[i * v->lanes.count + lane] =
-                dsc_evaluate(v, dsc_visited_node(&loop->plan, sweep->nodes.items[i]), &v->lanes.at[lane]);
+                dsc_evaluate(v, dsc_visited_node(&loop->plan, nest->nodes.items[i]), &v->lanes.at[lane]);
     return values;
 }
 
 void dsc_store_lanes(dsc_cuda_loop *loop, const dsc_value *values, size_t first, size_t count, const char *guard) {
     dsc_evaluator *v = loop->v;
-    const dsc_sweep *sweep = &loop->plan.sweeps.items[v->sweep];
-    for (size_t i = 0; i < sweep->nodes.count; i++) {
-        const dsc_node *node = sweep->nodes.items[i];
+    const dsc_loop_nest *nest = &loop->plan.nests.items[v->nest];
+    for (size_t i = 0; i < nest->nodes.count; i++) {
+        const dsc_node *node = nest->nodes.items[i];
         const dsc_member *member = dsc_member_of(&loop->plan, node);
         if (member->keeping != DSC_KEPT_BY_ELEMENT || (!member->in_memory && dsc_row_length(&node->type) == 1))
             continue;

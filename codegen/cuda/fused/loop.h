@@ -1,5 +1,5 @@
-/* A fused loop on a GPU. It goes by tile if it quantizes, by row if it reduces lines or sweeps more than once, and else
- * by element. In each, a thread computes several positions, its lanes, and keeps their values in registers. */
+/* A fused loop on a GPU. It goes by tile if it quantizes, by row if it reduces lines or has several loop nests, and
+ * else by element. In each, a thread computes several positions, its lanes, and keeps their values in registers. */
 #ifndef DSC_CODEGEN_CUDA_FUSED_LOOP_H
 #define DSC_CODEGEN_CUDA_FUSED_LOOP_H
 
@@ -10,7 +10,7 @@ enum { DSC_WARP = 32, DSC_MAX_LANES = 32 };
 /* In the body, `args`, `operands`, `block`, `thread` and `rows` are in scope. */
 typedef struct {
     dsc_emitter *e;
-    dsc_sweeps plan;
+    dsc_loop_nests plan;
     dsc_evaluator *v; /* holds the body */
     const char *entry;
     int64_t blocks, threads;
@@ -33,10 +33,10 @@ dsc_index dsc_name_index(dsc_evaluator *v, int depth, int64_t count, const char 
 /* Sets the axes from `first_axis` on, from a row-major offset over them. */
 void dsc_unravel(dsc_evaluator *v, dsc_index offset, const dsc_type *shape, int first_axis, dsc_position *position);
 
-/* What the current sweep visits at the evaluator's lanes: values[i * lanes + lane] for its node i. All are computed
+/* What the current loop nest visits at the evaluator's lanes: values[i * lanes + lane] for its node i. All are computed
  * before any is stored, because a store may overwrite state that the others read. NULL when memory runs out. */
-dsc_value *dsc_compute_sweep(dsc_cuda_loop *loop);
-/* Stores what the sweep keeps by element, at `count` lanes that are neighbours in memory. The guard may be NULL. */
+dsc_value *dsc_compute_loop_nest(dsc_cuda_loop *loop);
+/* Stores what the loop nest keeps by element, at `count` lanes that are neighbours in memory. The guard may be NULL. */
 void dsc_store_lanes(dsc_cuda_loop *loop, const dsc_value *values, size_t first, size_t count, const char *guard);
 
 #endif

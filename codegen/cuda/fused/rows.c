@@ -1,5 +1,5 @@
 /* A loop by row: a block takes a row, or each of a group of rows in turn. Where a row fits in the block's registers, a
- * thread has the same lanes in each sweep of one shape, so nothing is loaded or computed twice. */
+ * thread has the same lanes in each loop nest of one shape, so nothing is loaded or computed twice. */
 #include "codegen/cuda/fused/loop.h"
 #include "ir/ops/rules.h"
 #include "ir/support/numbers.h"
@@ -7,60 +7,60 @@
 #include <inttypes.h>
 
 enum {
-    USUAL_LANES = 16,
+    DEFAULT_LANES = 16,
     RESIDENT_THREADS = 512, /* the most that may each have 128 registers */
     MAX_THREADS = 1024,
     STATIC_SHARED_BYTES = 48 << 10,
 };
 
-/* How the threads share a sweep. Thread t takes vectors t, t + threads, and so on: `batch` of them at once. */
+/* How the threads share a loop nest. Thread t takes vectors t, t + threads, and so on: `batch` of them at once. */
 typedef struct {
     int64_t length, vectors, batch;
     int64_t rounds; /* 1 if the row is in registers */
     dsc_position *lanes;
     const char **guards; /* for each vector of a batch: NULL, or whether it lies in the row */
-} sweep_layout;
+} loop_nest_layout;
 
 typedef struct {
     dsc_cuda_loop *loop;
-    sweep_layout *layouts;
+    loop_nest_layout *layouts;
     dsc_index row;
     bool has_arrays, has_updates;
-    bool needs_barrier; /* before the next sweep */
+    bool needs_barrier; /* before the next loop nest */
 } row_writer;
 
-static int64_t length_of(const dsc_sweep *sweep) {
-    return dsc_type_span(sweep->shape, sweep->first_axis, sweep->shape->rank);
+static int64_t length_of(const dsc_loop_nest *nest) {
+    return dsc_type_span(nest->shape, nest->first_axis, nest->shape->rank);
 }
 
 static dsc_keeping keeping_of(const row_writer *w, const dsc_node *node) {
     return dsc_member_of(&w->loop->plan, node)->keeping;
 }
 
-static bool sums_columns(const row_writer *w, const dsc_sweep *sweep) {
-    for (size_t i = 0; i < sweep->nodes.count; i++)
-        if (keeping_of(w, sweep->nodes.items[i]) == DSC_KEPT_BY_COLUMN) return true;
+static bool sums_columns(const row_writer *w, const dsc_loop_nest *nest) {
+    for (size_t i = 0; i < nest->nodes.count; i++)
+        if (keeping_of(w, nest->nodes.items[i]) == DSC_KEPT_BY_COLUMN) return true;
     return false;
 }
 
-/* The longest sweep sets the size of a block. A short one has short vectors, so that it still fills a warp. */
-static dsc_status lay_out_sweeps(row_writer *w) {
+/* The longest loop nest sets the size of a block. A short one has short vectors, so that it still fills a warp. */
+static dsc_status lay_out_loop_nests(row_writer *w) {
     dsc_cuda_loop *loop = w->loop;
-    const dsc_sweeps *plan = &loop->plan;
+    const dsc_loop_nests *plan = &loop->plan;
     int64_t longest = 1;
-    for (size_t i = 0; i < plan->sweeps.count; i++) longest = dsc_max(longest, length_of(&plan->sweeps.items[i]));
+    for (size_t i = 0; i < plan->nests.count; i++) longest = dsc_max(longest, length_of(&plan->nests.items[i]));
     const bool fits = longest <= (int64_t)RESIDENT_THREADS * DSC_MAX_LANES;
     loop->threads = fits || plan->row_group > 1
-                        ? dsc_min(RESIDENT_THREADS, dsc_round_up(dsc_ceil_div(longest, USUAL_LANES), DSC_WARP))
+                        ? dsc_min(RESIDENT_THREADS, dsc_round_up(dsc_ceil_div(longest, DEFAULT_LANES), DSC_WARP))
                         : MAX_THREADS;
-    for (size_t i = 0; i < plan->sweeps.count; i++) {
-        sweep_layout *l = &w->layouts[i];
-        const int64_t elements = length_of(&plan->sweeps.items[i]);
+    for (size_t i = 0; i < plan->nests.count; i++) {
+        loop_nest_layout *l = &w->layouts[i];
+        const int64_t elements = length_of(&plan->nests.items[i]);
         l->length = dsc_gcd(elements, dsc_vector_length(loop));
         while (l->length > 1 && elements / l->length < DSC_WARP) l->length /= 2;
         l->vectors = elements / l->length;
         l->batch = dsc_ceil_div(l->vectors, loop->threads);
-        if (!fits && !sums_columns(w, &plan->sweeps.items[i])) l->batch = dsc_min(l->batch, USUAL_LANES / l->length);
+        if (!fits && !sums_columns(w, &plan->nests.items[i])) l->batch = dsc_min(l->batch, DEFAULT_LANES / l->length);
         l->rounds = dsc_ceil_div(l->vectors, l->batch * loop->threads);
         l->lanes = DSC_NEW(loop->e->arena, dsc_position, (size_t)(l->batch * l->length));
         l->guards = DSC_NEW(loop->e->arena, const char *, (size_t)l->batch);
@@ -71,7 +71,7 @@ static dsc_status lay_out_sweeps(row_writer *w) {
 
 /* Values with one element a row need no array: every thread computes them. */
 static dsc_status declare_workspace(row_writer *w) {
-    const dsc_sweeps *plan = &w->loop->plan;
+    const dsc_loop_nests *plan = &w->loop->plan;
     dsc_code *code = &w->loop->v->code;
     dsc_error *err = w->loop->e->err;
     int64_t bytes = 0;
@@ -100,8 +100,8 @@ static dsc_status declare_workspace(row_writer *w) {
 static void place_lanes(row_writer *w, size_t number, dsc_index first) {
     dsc_evaluator *v = w->loop->v;
     dsc_code *code = &v->code;
-    const dsc_sweep *sweep = &w->loop->plan.sweeps.items[number];
-    const sweep_layout *l = &w->layouts[number];
+    const dsc_loop_nest *nest = &w->loop->plan.nests.items[number];
+    const loop_nest_layout *l = &w->layouts[number];
     for (int64_t k = 0; k < l->batch; k++) {
         dsc_index vector = dsc_index_shift(first, k * w->loop->threads);
         if (dsc_index_range(vector).high >= l->vectors) {
@@ -113,28 +113,29 @@ static void place_lanes(row_writer *w, size_t number, dsc_index first) {
         for (int64_t i = 0; i < l->length; i++) {
             dsc_position *lane = &l->lanes[k * l->length + i];
             lane->at[0] = w->row;
-            dsc_unravel(v, dsc_index_add(code, dsc_index_constant(i), vector, l->length), sweep->shape,
-                        sweep->first_axis, lane);
+            dsc_unravel(v, dsc_index_add(code, dsc_index_constant(i), vector, l->length), nest->shape, nest->first_axis,
+                        lane);
         }
     }
 }
 
-static dsc_lanes lanes_of(const sweep_layout *l) { return (dsc_lanes){l->lanes, (size_t)(l->batch * l->length)}; }
+static dsc_lanes lanes_of(const loop_nest_layout *l) { return (dsc_lanes){l->lanes, (size_t)(l->batch * l->length)}; }
 
-/* Starts the loads that a later sweep makes at its own lanes, so that they are in flight while the block reduces. */
+/* Starts the loads that a later loop nest makes at its own lanes, so that they are in flight while the block
+ * reduces. */
 static void fetch_early(row_writer *w, size_t number, bool *is_needed) {
-    const dsc_sweeps *plan = &w->loop->plan;
+    const dsc_loop_nests *plan = &w->loop->plan;
     const dsc_region *region = plan->region;
-    const dsc_sweep *sweep = &plan->sweeps.items[number];
+    const dsc_loop_nest *nest = &plan->nests.items[number];
     for (size_t i = region->node_count; i-- > 0;) {
         const dsc_node *node = region->nodes[i];
         const dsc_member *member = &plan->members[i];
-        if (member->keeping) is_needed[i] = member->sweep == number;
+        if (member->keeping) is_needed[i] = member->nest == number;
         if (!is_needed[i]) continue;
         is_needed[i] = false;
         for (size_t k = 0; k < node->input_count && dsc_node_is(node, DSC_POINTWISE); k++) {
             const dsc_node *input = node->inputs[k];
-            if (!dsc_same_shape(&input->type, sweep->shape)) continue;
+            if (!dsc_same_shape(&input->type, nest->shape)) continue;
             if (dsc_region_contains(region, input))
                 is_needed[dsc_member_number(plan, input)] = true;
             else
@@ -151,8 +152,8 @@ static const char *guarded(dsc_code *code, const char *guard) {
 static void gather_terms(row_writer *w, const dsc_node *node, const dsc_value *values, int64_t k) {
     dsc_evaluator *v = w->loop->v;
     dsc_code *code = &v->code;
-    const dsc_sweep *sweep = &w->loop->plan.sweeps.items[v->sweep];
-    const sweep_layout *l = &w->layouts[v->sweep];
+    const dsc_loop_nest *nest = &w->loop->plan.nests.items[v->nest];
+    const loop_nest_layout *l = &w->layouts[v->nest];
     const size_t number = dsc_member_number(&w->loop->plan, node);
     const char *total = dsc_code_text(code, "partial%zu", number), *guard = guarded(code, l->guards[k]);
     for (int64_t lane = k * l->length; lane < (k + 1) * l->length; lane++) {
@@ -160,7 +161,7 @@ static void gather_terms(row_writer *w, const dsc_node *node, const dsc_value *v
             dsc_code_line(code, "columns%zu[%" PRId64 "] += %s;", number, lane, values[lane].text);
         } else if (node->op == DSC_OP_TOPK) {
             const dsc_index at =
-                dsc_position_offset(code, &l->lanes[lane], sweep->shape, sweep->first_axis, sweep->shape->rank);
+                dsc_position_offset(code, &l->lanes[lane], nest->shape, nest->first_axis, nest->shape->rank);
             dsc_code_line(code, "%sown->visited%zu[%s] = %s;", guard, number, dsc_index_text(code, at),
                           values[lane].text);
         } else {
@@ -173,22 +174,22 @@ static void gather_terms(row_writer *w, const dsc_node *node, const dsc_value *v
 
 static dsc_status emit_batch(row_writer *w) {
     dsc_evaluator *v = w->loop->v;
-    const dsc_sweep *sweep = &w->loop->plan.sweeps.items[v->sweep];
-    const sweep_layout *l = &w->layouts[v->sweep];
+    const dsc_loop_nest *nest = &w->loop->plan.nests.items[v->nest];
+    const loop_nest_layout *l = &w->layouts[v->nest];
     v->lanes = lanes_of(l);
-    const dsc_value *values = dsc_compute_sweep(w->loop);
+    const dsc_value *values = dsc_compute_loop_nest(w->loop);
     if (!values) return dsc_no_memory(w->loop->e->err);
-    /* All threads compute a row's single element, and later sweeps use it, so all must have read the old state. */
-    if (w->has_updates && length_of(sweep) == 1) dsc_code_line(&v->code, "__syncthreads();");
+    /* All threads compute a row's single element, and later loop nests use it, so all must have read the old state. */
+    if (w->has_updates && length_of(nest) == 1) dsc_code_line(&v->code, "__syncthreads();");
     for (int64_t k = 0; k < l->batch; k++) {
         dsc_store_lanes(w->loop, values, (size_t)(k * l->length), (size_t)l->length, l->guards[k]);
-        for (size_t i = 0; i < sweep->nodes.count; i++)
-            if (keeping_of(w, sweep->nodes.items[i]) != DSC_KEPT_BY_ELEMENT)
-                gather_terms(w, sweep->nodes.items[i], values + i * v->lanes.count, k);
+        for (size_t i = 0; i < nest->nodes.count; i++)
+            if (keeping_of(w, nest->nodes.items[i]) != DSC_KEPT_BY_ELEMENT)
+                gather_terms(w, nest->nodes.items[i], values + i * v->lanes.count, k);
     }
     w->needs_barrier = w->has_updates;
-    for (size_t i = 0; i < sweep->nodes.count; i++)
-        w->needs_barrier |= keeping_of(w, sweep->nodes.items[i]) == DSC_KEPT_BY_ELEMENT && length_of(sweep) > 1;
+    for (size_t i = 0; i < nest->nodes.count; i++)
+        w->needs_barrier |= keeping_of(w, nest->nodes.items[i]) == DSC_KEPT_BY_ELEMENT && length_of(nest) > 1;
     return DSC_OK;
 }
 
@@ -215,14 +216,14 @@ static void reduce_line(row_writer *w, const dsc_node *node) {
         dsc_code_line(code, "if (thread == 0) %s = %s;", dsc_place_of(loop->v, node, &at).text, total.text);
 }
 
-static dsc_status emit_sweep(row_writer *w, dsc_index thread) {
+static dsc_status emit_loop_nest(row_writer *w, dsc_index thread) {
     dsc_evaluator *v = w->loop->v;
     dsc_code *code = &v->code;
-    const dsc_sweep *sweep = &w->loop->plan.sweeps.items[v->sweep];
-    const sweep_layout *l = &w->layouts[v->sweep];
+    const dsc_loop_nest *nest = &w->loop->plan.nests.items[v->nest];
+    const loop_nest_layout *l = &w->layouts[v->nest];
     if (w->needs_barrier) dsc_code_line(code, "__syncthreads();");
-    for (size_t i = 0; i < sweep->nodes.count; i++) {
-        const dsc_node *node = sweep->nodes.items[i];
+    for (size_t i = 0; i < nest->nodes.count; i++) {
+        const dsc_node *node = nest->nodes.items[i];
         if (keeping_of(w, node) == DSC_KEPT_BY_LINE && node->op != DSC_OP_TOPK)
             dsc_code_line(code, "float partial%zu = dsc_%s::identity();", dsc_member_number(&w->loop->plan, node),
                           dsc_node_name(node));
@@ -231,36 +232,36 @@ static dsc_status emit_sweep(row_writer *w, dsc_index thread) {
         dsc_code_open(code, dsc_code_text(code, "DSC_UNROLL(1) for (%s round = 0; round < %" PRId64 "; round++)",
                                           code->index_type, l->rounds));
         const dsc_index round = dsc_name_index(v, code->depth, l->rounds, "round");
-        place_lanes(w, v->sweep, dsc_index_add(code, thread, round, l->batch * w->loop->threads));
+        place_lanes(w, v->nest, dsc_index_add(code, thread, round, l->batch * w->loop->threads));
     }
     DSC_TRY(emit_batch(w));
     if (l->rounds > 1) dsc_code_close(code);
-    for (size_t i = 0; i < sweep->nodes.count; i++)
-        if (keeping_of(w, sweep->nodes.items[i]) == DSC_KEPT_BY_LINE) reduce_line(w, sweep->nodes.items[i]);
+    for (size_t i = 0; i < nest->nodes.count; i++)
+        if (keeping_of(w, nest->nodes.items[i]) == DSC_KEPT_BY_LINE) reduce_line(w, nest->nodes.items[i]);
     return DSC_OK;
 }
 
 static dsc_status emit_row(row_writer *w) {
     dsc_evaluator *v = w->loop->v;
-    const dsc_sweeps *plan = &w->loop->plan;
+    const dsc_loop_nests *plan = &w->loop->plan;
     const dsc_index thread = dsc_name_index(v, 0, w->loop->threads, "thread");
     bool *is_needed = DSC_NEW(w->loop->e->arena, bool, plan->region->node_count);
     if (!is_needed) return dsc_no_memory(w->loop->e->err);
     v->row_depth = v->code.depth;
     w->row = dsc_name_index(v, v->row_depth, plan->rows, "row");
-    for (size_t i = 0; i < plan->sweeps.count; i++) {
+    for (size_t i = 0; i < plan->nests.count; i++) {
         if (w->layouts[i].rounds > 1) continue;
         place_lanes(w, i, thread);
         if (i) fetch_early(w, i, is_needed);
     }
-    for (v->sweep = 0; v->sweep < plan->sweeps.count; v->sweep++) DSC_TRY(emit_sweep(w, thread));
+    for (v->nest = 0; v->nest < plan->nests.count; v->nest++) DSC_TRY(emit_loop_nest(w, thread));
     return DSC_OK;
 }
 
 static void store_columns(row_writer *w, const dsc_node *sum, size_t number) {
     dsc_evaluator *v = w->loop->v;
     dsc_code *code = &v->code;
-    const sweep_layout *l = &w->layouts[w->loop->plan.members[number].sweep];
+    const loop_nest_layout *l = &w->layouts[w->loop->plan.members[number].nest];
     const dsc_index group = dsc_name_index(v, 0, sum->type.dims[0], "block");
     for (int64_t k = 0; k < l->batch; k++) {
         dsc_position lanes[DSC_MAX_LANES];
@@ -277,11 +278,11 @@ static void store_columns(row_writer *w, const dsc_node *sum, size_t number) {
 
 /* A thread keeps its columns from row to row, and with them their sums. */
 static dsc_status emit_row_group(row_writer *w) {
-    const dsc_sweeps *plan = &w->loop->plan;
+    const dsc_loop_nests *plan = &w->loop->plan;
     dsc_code *code = &w->loop->v->code;
     for (size_t i = 0; i < plan->region->node_count; i++)
         if (plan->members[i].keeping == DSC_KEPT_BY_COLUMN)
-            dsc_code_line(code, "float columns%zu[%zu] = {};", i, lanes_of(&w->layouts[plan->members[i].sweep]).count);
+            dsc_code_line(code, "float columns%zu[%zu] = {};", i, lanes_of(&w->layouts[plan->members[i].nest]).count);
     dsc_code_open(code, dsc_code_text(code,
                                       "DSC_UNROLL(1) for (%s row = block * %" PRId64 "; row < (block + 1) * %" PRId64
                                       "; row++)",
@@ -295,12 +296,12 @@ static dsc_status emit_row_group(row_writer *w) {
 }
 
 dsc_status dsc_emit_by_row(dsc_cuda_loop *loop) {
-    row_writer w = {loop, .layouts = DSC_NEW(loop->e->arena, sweep_layout, loop->plan.sweeps.count)};
+    row_writer w = {loop, .layouts = DSC_NEW(loop->e->arena, loop_nest_layout, loop->plan.nests.count)};
     if (!w.layouts) return dsc_no_memory(loop->e->err);
     dsc_code *code = &loop->v->code;
     dsc_emit_template(loop->e, "cuda/fused/reductions.cuh");
     loop->blocks = loop->plan.rows / loop->plan.row_group;
-    DSC_TRY(lay_out_sweeps(&w));
+    DSC_TRY(lay_out_loop_nests(&w));
     DSC_TRY(declare_workspace(&w));
     if (loop->plan.row_group > 1) {
         DSC_TRY(emit_row_group(&w));

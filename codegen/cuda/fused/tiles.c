@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     dsc_cuda_loop *loop;
-    const dsc_sweep *sweep;
+    const dsc_loop_nest *nest;
     tile_side rows, columns;
     dsc_position lanes[DSC_MAX_LANES];
     int64_t sums; /* of rows, so far */
@@ -62,9 +62,9 @@ static bool spans_rows(const dsc_node *node) {
 
 static void lay_out_block(tile_writer *w) {
     dsc_cuda_loop *loop = w->loop;
-    const dsc_type *shape = w->sweep->shape;
+    const dsc_type *shape = w->nest->shape;
     bool is_square = false;
-    for (size_t i = 0; i < w->sweep->nodes.count; i++) is_square |= spans_rows(w->sweep->nodes.items[i]);
+    for (size_t i = 0; i < w->nest->nodes.count; i++) is_square |= spans_rows(w->nest->nodes.items[i]);
     w->columns =
         (tile_side){.size = dsc_type_last_dim(shape), .per_thread = dsc_vector_length(loop), .per_block = DSC_BLOCK};
     w->rows = (tile_side){.size = shape->dims[shape->rank - 2], .per_thread = DSC_MAX_LANES / w->columns.per_thread};
@@ -79,7 +79,7 @@ static void lay_out_block(tile_writer *w) {
 static void place_lanes(tile_writer *w) {
     dsc_evaluator *v = w->loop->v;
     dsc_code *code = &v->code;
-    const dsc_type *shape = w->sweep->shape;
+    const dsc_type *shape = w->nest->shape;
     const int64_t across = blocks_along(&w->columns), down = blocks_along(&w->rows);
     const int64_t threads_across = DSC_BLOCK / w->columns.per_thread;
     const char *block_row = dsc_code_text(code, "blockIdx.x / %" PRId64 " %% %" PRId64, across, down);
@@ -160,27 +160,27 @@ static dsc_status finish_sums(tile_writer *w) {
     dsc_code_line(code, "const %s row = block * %d + thread;", code->index_type, SUM_THREADS);
     dsc_code_line(code, "if (row >= rows) return;");
     int64_t number = 0;
-    for (size_t i = 0; i < w->sweep->nodes.count; i++)
-        if (w->sweep->nodes.items[i]->op == DSC_OP_SUM &&
-            dsc_member_of(&loop->plan, w->sweep->nodes.items[i])->keeping == DSC_KEPT_BY_LINE)
+    for (size_t i = 0; i < w->nest->nodes.count; i++)
+        if (w->nest->nodes.items[i]->op == DSC_OP_SUM &&
+            dsc_member_of(&loop->plan, w->nest->nodes.items[i])->keeping == DSC_KEPT_BY_LINE)
             dsc_code_line(code, "*(%s) = dsc_finish_row_sum<%" PRId64 ", %" PRId64 ">(%s, row);",
-                          dsc_kept_row_text(e, &loop->plan, w->sweep->nodes.items[i]), w->rows.size,
+                          dsc_kept_row_text(e, &loop->plan, w->nest->nodes.items[i]), w->rows.size,
                           blocks_along(&w->columns), partial_sums(w, number++));
     return dsc_finish_call(loop);
 }
 
 dsc_status dsc_emit_by_tile(dsc_cuda_loop *loop) {
-    tile_writer w = {loop, .sweep = loop->plan.sweeps.items};
+    tile_writer w = {loop, .nest = loop->plan.nests.items};
     dsc_emit_template(loop->e, "cuda/fused/quantize.cuh");
     lay_out_block(&w);
     place_lanes(&w);
-    const dsc_value *values = dsc_compute_sweep(loop);
+    const dsc_value *values = dsc_compute_loop_nest(loop);
     if (!values) return dsc_no_memory(loop->e->err);
     store_elements(&w, values);
     /* What needs no barrier goes first, which frees the registers of tiles that need nothing else. */
     for (int with_barriers = 0; with_barriers < 2; with_barriers++)
-        for (size_t i = 0; i < w.sweep->nodes.count; i++) {
-            const dsc_node *node = w.sweep->nodes.items[i];
+        for (size_t i = 0; i < w.nest->nodes.count; i++) {
+            const dsc_node *node = w.nest->nodes.items[i];
             if (dsc_member_of(&loop->plan, node)->keeping != DSC_KEPT_BY_ELEMENT && spans_rows(node) == with_barriers)
                 finish_tile(&w, node, name_tile(&w, values + i * loop->v->lanes.count));
         }

@@ -5,7 +5,7 @@
 #include "ir/view.h"
 
 enum { Q, K, V, O, LSE, DO };
-enum { WARP_ROWS = 16, NARROW_ROW_BYTES = 64, PREPARE_THREADS = 256, MOST_GRID_ROWS = 65535 };
+enum { WARP_ROWS = 16, NARROW_ROW_BYTES = 64, PREPARE_THREADS = 256, MAX_GRID_ROWS = 65535 };
 
 dsc_fallback dsc_hopper_attention_fallback(const dsc_region *region) {
     const dsc_node *node = region->templated;
@@ -18,7 +18,7 @@ dsc_fallback dsc_hopper_attention_fallback(const dsc_region *region) {
         if (!dsc_view_suits_tma(&view)) return DSC_FALLBACK_UNALIGNED;
     }
     const bool fits =
-        padded_tokens / DSC_ATTENTION_STEP <= MOST_GRID_ROWS && shape.batch * padded_tokens * shape.heads <= INT32_MAX;
+        padded_tokens / DSC_ATTENTION_STEP <= MAX_GRID_ROWS && shape.batch * padded_tokens * shape.heads <= INT32_MAX;
     return fits ? DSC_NO_FALLBACK : DSC_FALLBACK_TOO_LARGE;
 }
 

@@ -9,13 +9,13 @@ enum {
     CLUSTER = DSC_GEMM_CLUSTER,
     PANEL_ROWS = 64,
     SLOT_ROWS = 16,
-    SHORTEST_SIDE = 16, /* a router's product wastes most of a tile, but its long K still gains from the pipeline */
-    LEAST_VOLUME = 64 * 64 * 64,
+    SHORTEST_SIDE = 16, /* a router's matmul wastes most of a tile, but its long K still gains from the pipeline */
+    MIN_VOLUME = 64 * 64 * 64,
     LONGEST_SIDE = 1 << 30, /* TMA's coordinates are 32-bit */
-    MOST_GROUPS = 2048,
+    MAX_GROUPS = 2048,
 };
 
-/* False for factors that have no template. */
+/* False for operands that have no template. */
 static bool find_form(const dsc_region *region, dsc_gemm_form *form) {
     const dsc_matmul_shape shape = dsc_matmul_shape_of(region->templated);
     const dsc_type *b = &region->templated->inputs[1]->type;
@@ -24,10 +24,10 @@ static bool find_form(const dsc_region *region, dsc_gemm_form *form) {
     form->output = destination->type.dtype == DSC_BF16 ? DSC_STORE_BF16 : DSC_STORE_F32;
     if (destination->op == DSC_OP_ACCUMULATE) form->output = DSC_ADD_F32;
     if (b->dtype == DSC_E4M3) {
-        form->factors = b->scaling == DSC_1X128 || b->scaling == DSC_128X1 ? DSC_FP8_BY_LINE : DSC_FP8_BY_BLOCK;
+        form->operands = b->scaling == DSC_1X128 || b->scaling == DSC_128X1 ? DSC_FP8_BY_LINE : DSC_FP8_BY_BLOCK;
         return true;
     }
-    form->factors = shape.ta ? DSC_BF16_WEIGHT_GRADIENT : shape.tb ? DSC_BF16_FORWARD : DSC_BF16_INPUT_GRADIENT;
+    form->operands = shape.ta ? DSC_BF16_WEIGHT_GRADIENT : shape.tb ? DSC_BF16_FORWARD : DSC_BF16_INPUT_GRADIENT;
     return b->dtype == DSC_BF16 && !(shape.ta && shape.tb);
 }
 
@@ -39,10 +39,10 @@ static bool suits_tma(const dsc_node *matrix) {
 }
 
 static dsc_fallback size_fallback(const dsc_matmul_shape *shape) {
-    if (shape->groups > MOST_GROUPS || dsc_max(shape->m, dsc_max(shape->n, shape->k)) > LONGEST_SIDE)
+    if (shape->groups > MAX_GROUPS || dsc_max(shape->m, dsc_max(shape->n, shape->k)) > LONGEST_SIDE)
         return DSC_FALLBACK_TOO_LARGE;
     const bool is_small = dsc_min(shape->m, dsc_min(shape->n, shape->k)) < SHORTEST_SIDE ||
-                          shape->m * shape->n < dsc_ceil_div(LEAST_VOLUME, shape->k);
+                          shape->m * shape->n < dsc_ceil_div(MIN_VOLUME, shape->k);
     return is_small ? DSC_FALLBACK_TOO_SMALL : DSC_NO_FALLBACK;
 }
 
@@ -99,9 +99,9 @@ static strided_lines elements_of(const dsc_type *type) {
                                  : (strided_lines){DSC_E4M3, columns, rows, groups, layout.row, layout.group};
 }
 
-/* For each 128 of K, the scales of all lines are contiguous. A factor without such scales leaves the field unset. */
-static void pass_line_scales(dsc_emitter *e, dsc_call *call, const dsc_node *factor, int64_t box_length) {
-    const dsc_type *type = &factor->type;
+/* For each 128 of K, the scales of all lines are contiguous. An operand without such scales leaves the field unset. */
+static void pass_line_scales(dsc_emitter *e, dsc_call *call, const dsc_node *operand, int64_t box_length) {
+    const dsc_type *type = &operand->type;
     if (type->scaling != DSC_1X128 && type->scaling != DSC_128X1) {
         dsc_pass_map(e, call, NULL, 0, (dsc_tensor_map){0});
         return;
@@ -116,7 +116,7 @@ static void pass_line_scales(dsc_emitter *e, dsc_call *call, const dsc_node *fac
         .line_stride = is_column_major(type) ? layout.scale_row : layout.scale_column,
         .group_stride = layout.scale_group,
     };
-    dsc_pass_map(e, call, factor, layout.scales_offset, map_of(scales, box_length, 1, 0));
+    dsc_pass_map(e, call, operand, layout.scales_offset, map_of(scales, box_length, 1, 0));
 }
 
 /* Each piece of A has a map of its own. Its rows may be part of longer ones. */
@@ -151,7 +151,7 @@ dsc_gemm_widths dsc_hopper_gemm_widths(const dsc_region *region, const dsc_targe
     const dsc_matmul_shape shape = dsc_matmul_shape_of(region->templated);
     dsc_gemm_form form;
     find_form(region, &form);
-    return dsc_choose_gemm_widths(form.factors, &shape, target->comm_sms);
+    return dsc_choose_gemm_widths(form.operands, &shape, target->comm_sms);
 }
 
 dsc_status dsc_hopper_emit_gemm(dsc_emitter *e) {
@@ -159,12 +159,12 @@ dsc_status dsc_hopper_emit_gemm(dsc_emitter *e) {
     dsc_gemm_form form;
     find_form(e->region, &form);
     const int width = dsc_hopper_gemm_widths(e->region, e->target).items[0];
-    const dsc_gemm_tiles tiles = dsc_choose_gemm_tiles(form.factors, &shape, width);
+    const dsc_gemm_tiles tiles = dsc_choose_gemm_tiles(form.operands, &shape, width);
     DSC_TRY(dsc_define_matmul(e));
     DSC_TRY(dsc_emit_pair_epilogue(e));
-    dsc_define(e, "DSC_A_TRANSPOSED", form.factors == DSC_BF16_WEIGHT_GRADIENT);
+    dsc_define(e, "DSC_A_TRANSPOSED", form.operands == DSC_BF16_WEIGHT_GRADIENT);
     dsc_define(e, "DSC_B_TRANSPOSED",
-               form.factors == DSC_BF16_WEIGHT_GRADIENT || form.factors == DSC_BF16_INPUT_GRADIENT);
+               form.operands == DSC_BF16_WEIGHT_GRADIENT || form.operands == DSC_BF16_INPUT_GRADIENT);
     dsc_define(e, "DSC_TILE_N", tiles.width);
     dsc_define(e, "DSC_SLOTS", tiles.slots);
     dsc_define(e, "DSC_BAND", tiles.band);

@@ -18,8 +18,8 @@ typedef struct {
 
 /* First the tile width that is modelled as fastest, with `comm_sms` multiprocessors left to transfers. Then those that
  * come so close that only a measurement can tell. */
-dsc_gemm_widths dsc_choose_gemm_widths(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int comm_sms);
-dsc_gemm_tiles dsc_choose_gemm_tiles(dsc_gemm_factors factors, const dsc_matmul_shape *shape, int width);
+dsc_gemm_widths dsc_choose_gemm_widths(dsc_gemm_operands operands, const dsc_matmul_shape *shape, int comm_sms);
+dsc_gemm_tiles dsc_choose_gemm_tiles(dsc_gemm_operands operands, const dsc_matmul_shape *shape, int width);
 dsc_attention_tiles dsc_choose_attention_tiles(const dsc_attention_shape *shape);
 
 #endif

@@ -3,17 +3,17 @@
 #include <stdio.h>
 
 bool dsc_gemm_form_exists(dsc_gemm_form form) {
-    const bool weight_gradient = form.factors == DSC_BF16_WEIGHT_GRADIENT || form.factors == DSC_FP8_BY_LINE;
+    const bool weight_gradient = form.operands == DSC_BF16_WEIGHT_GRADIENT || form.operands == DSC_FP8_BY_LINE;
     if (form.grouping == DSC_GROUPED_M) return !weight_gradient && form.output != DSC_ADD_F32;
     return form.grouping == DSC_DENSE || weight_gradient;
 }
 
 dsc_variant_name dsc_gemm_variant(dsc_gemm_form form, dsc_gemm_tiles tiles) {
-    static const char *const factors[] = {"bf16_nt", "bf16_nn", "bf16_tn", "fp8_block", "fp8_line"};
+    static const char *const operands[] = {"bf16_nt", "bf16_nn", "bf16_tn", "fp8_block", "fp8_line"};
     static const char *const groupings[] = {"dense", "grouped_m", "grouped_k"};
     static const char *const outputs[] = {"to_bf16", "to_f32", "add_f32"};
     dsc_variant_name name;
-    snprintf(name.text, sizeof name.text, "gemm_%s_%s_%s_%dx%d", factors[form.factors], groupings[form.grouping],
+    snprintf(name.text, sizeof name.text, "gemm_%s_%s_%s_%dx%d", operands[form.operands], groupings[form.grouping],
              outputs[form.output], tiles.width, tiles.slots);
     return name;
 }

@@ -5,18 +5,18 @@
 #include "ir/ops/shapes.h"
 
 typedef enum {
-    DSC_BF16_FORWARD,         /* K is contiguous in both factors */
+    DSC_BF16_FORWARD,         /* K is contiguous in both operands */
     DSC_BF16_INPUT_GRADIENT,  /* in A only */
     DSC_BF16_WEIGHT_GRADIENT, /* in neither */
     DSC_FP8_BY_BLOCK,         /* B has 128 x 128 scales: forward and input gradient */
     DSC_FP8_BY_LINE,          /* B is scaled as A is: weight gradient */
-    DSC_FACTORS_COUNT
-} dsc_gemm_factors;
+    DSC_GEMM_OPERANDS_COUNT
+} dsc_gemm_operands;
 
 typedef enum { DSC_STORE_BF16, DSC_STORE_F32, DSC_ADD_F32, DSC_OUTPUT_COUNT } dsc_gemm_output;
 
 typedef struct {
-    dsc_gemm_factors factors;
+    dsc_gemm_operands operands;
     dsc_grouping grouping;
     dsc_gemm_output output;
 } dsc_gemm_form;

@@ -54,19 +54,19 @@ DSC_INLINE void mix(void *const *operands, task t, const workspace *w, i64 colum
             dsc_store(DSC_DTYPE, operands[DSC_OUT], (t.query + h) * DSC_V_DIM + column + c, sums[h][c]);
 }
 
-DSC_INLINE i64 keys_seen(i64 place) {
-    return place < 0 || place >= (i64)DSC_SLOTS * DSC_CONTEXT ? 0 : place % DSC_CONTEXT + 1;
+DSC_INLINE i64 keys_seen(i64 cache_slot) {
+    return cache_slot < 0 || cache_slot >= (i64)DSC_SLOTS * DSC_CONTEXT ? 0 : cache_slot % DSC_CONTEXT + 1;
 }
 
 void dsc_kernel(void *const *operands, char *scratch) {
-    const i32 *places = operands[DSC_PLACES];
+    const i32 *cache_slots = operands[DSC_CACHE_SLOTS];
     i64 work = 0;
-    for (i64 row = 0; row < DSC_ROWS; row++) work += keys_seen(places[row]) * DSC_HEADS * (DSC_QK_DIM + DSC_V_DIM);
+    for (i64 row = 0; row < DSC_ROWS; row++) work += keys_seen(cache_slots[row]) * DSC_HEADS * (DSC_QK_DIM + DSC_V_DIM);
 #pragma omp parallel for schedule(static, 1) if (work >= 1 << 16)
     for (i64 query = 0; query < (i64)DSC_ROWS * DSC_HEADS; query += TOGETHER) {
         workspace *w = DSC_OWN_SCRATCH(scratch);
-        const i64 place = places[query / DSC_HEADS], count = keys_seen(place);
-        const task t = {query, (place + 1 - count) * DSC_KEY_HEADS + query % DSC_KEY_HEADS, count};
+        const i64 cache_slot = cache_slots[query / DSC_HEADS], count = keys_seen(cache_slot);
+        const task t = {query, (cache_slot + 1 - count) * DSC_KEY_HEADS + query % DSC_KEY_HEADS, count};
         score(operands, t, w);
         for (int h = 0; h < TOGETHER; h++) softmax(w->weights[h], count);
         for (i64 column = 0; column + BAND <= DSC_V_DIM; column += BAND) mix(operands, t, w, column, BAND);

@@ -8,7 +8,7 @@ typedef struct {
 } workspace;
 _Static_assert(sizeof(workspace) <= DSC_SCRATCH_BYTES, "the emitter reserves too little scratch");
 
-/* Turns scores into e^(score - largest), which the caller divides by `total` after the product with V. */
+/* Turns scores into e^(score - largest), which the caller divides by `total` after the matmul with V. */
 DSC_INLINE void exponentiate(const queries *q, workspace *w, float *restrict largest, float *restrict total) {
     const i32 end = q->first + q->count;
     for (i32 i = 0; i < DSC_QUERIES; i++) largest[i] = -DSC_INFINITY, total[i] = 0;

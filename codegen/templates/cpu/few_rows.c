@@ -1,5 +1,5 @@
 /* A matmul of few rows, or of rows that each pick a matrix. Reading B is the cost, so nothing is packed or transposed.
- * Expects dsc_define_matmul's macros, with K contiguous in both factors; DSC_BATCH and DSC_SCRATCH_BYTES. */
+ * Expects dsc_define_matmul's macros, with K contiguous in both operands; DSC_BATCH and DSC_SCRATCH_BYTES. */
 #include "codegen/templates/cpu/dots.h"
 
 #define COLUMNS 32 /* of a task */

@@ -1,4 +1,4 @@
-/* Shares a fused loop among the threads. Expects sweep(), DSC_ROWS, DSC_ROW_GROUP, DSC_PARTS and DSC_PARALLEL; in a
+/* Shares a fused loop among the threads. Expects loop_nest(), DSC_ROWS, DSC_ROW_GROUP, DSC_PARTS and DSC_PARALLEL; in a
  * kernel that quantizes, also quantize() and DSC_GROUPS. OWN() sets its names apart from those of the kernel's other
  * loops. */
 
@@ -10,7 +10,7 @@ static void OWN(loop)(const dsc_operands *operands, char *scratch) {
     for (i64 job = 0; job < DSC_GROUPS * bands; job++) {
         OWN(workspace) *own = DSC_OWN_SCRATCH(scratch);
         const i64 group = job / bands, top = job % bands * DSC_BLOCK;
-        for (i64 row = top; row < DSC_MIN(top + DSC_BLOCK, rows); row++) OWN(sweep)(operands, own, group, row, 0);
+        for (i64 row = top; row < DSC_MIN(top + DSC_BLOCK, rows); row++) OWN(loop_nest)(operands, own, group, row, 0);
         OWN(quantize)(operands, own, group, top);
     }
 #else
@@ -24,7 +24,7 @@ static void OWN(loop)(const dsc_operands *operands, char *scratch) {
 #endif
         for (i64 job = 0; job < rows / DSC_ROW_GROUP * DSC_PARTS; job++)
             for (i64 i = 0; i < DSC_ROW_GROUP; i++)
-                OWN(sweep)(operands, own, 0, job / DSC_PARTS * DSC_ROW_GROUP + i, job % DSC_PARTS);
+                OWN(loop_nest)(operands, own, 0, job / DSC_PARTS * DSC_ROW_GROUP + i, job % DSC_PARTS);
     }
 #endif
 }

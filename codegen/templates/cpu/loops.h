@@ -1,4 +1,4 @@
-/* What the sweeps of a fused loop call. */
+/* What the loop nests of a fused loop call. */
 #ifndef DSC_CPU_LOOPS_H
 #define DSC_CPU_LOOPS_H
 

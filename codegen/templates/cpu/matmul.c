@@ -1,8 +1,8 @@
 /* Dense and grouped matmul. Expects dsc_define_matmul's macros, DSC_TILE, DSC_PANEL_STRIDE, DSC_SPAN,
- * DSC_SCRATCH_BYTES, DSC_A_K_LAST and DSC_B_K_LAST (whether K is a factor's contiguous axis), and with a route
+ * DSC_SCRATCH_BYTES, DSC_A_K_LAST and DSC_B_K_LAST (whether K is an operand's contiguous axis), and with a route
  * DSC_SOURCES_AT.
  *
- * Every product is of one fixed tile of the result and 128 of K, in order of K, so no bit depends on how tiles are
+ * Every matmul is of one fixed tile of the result and 128 of K, in order of K, so no bit depends on how tiles are
  * dealt to threads. A task is a block of up to DSC_SPAN x DSC_SPAN tiles, which share their converted panels. */
 #include "codegen/templates/cpu/panels.h"
 

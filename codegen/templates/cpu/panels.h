@@ -1,5 +1,5 @@
-/* FP32 panels in a thread's scratch, and their products. A product reads its factors where they lie, and B is never
- * transposed. OpenBLAS does that only under a million multiply-adds, so templates keep each product that small. */
+/* FP32 panels in a thread's scratch, and their matmuls. A matmul reads its operands where they lie, and B is never
+ * transposed. OpenBLAS does that only under a million multiply-adds, so templates keep each matmul that small. */
 #ifndef DSC_CPU_PANELS_H
 #define DSC_CPU_PANELS_H
 

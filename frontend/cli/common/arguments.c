@@ -131,9 +131,9 @@ static dsc_status take_flag(dsc_cli *cli, words *w) {
 }
 
 static dsc_status check_operands(const dsc_cli *cli) {
-    if (cli->operands.count > cli->command->most_operands)
-        return dsc_cli_misuse(cli, "unexpected argument '%s'", cli->operands.items[cli->command->most_operands]);
-    if (cli->compiled || cli->operands.count >= cli->command->fewest_operands) return DSC_OK;
+    if (cli->operands.count > cli->command->max_operands)
+        return dsc_cli_misuse(cli, "unexpected argument '%s'", cli->operands.items[cli->command->max_operands]);
+    if (cli->compiled || cli->operands.count >= cli->command->min_operands) return DSC_OK;
     return dsc_cli_misuse(cli, "an argument is missing%s", cli->data.count > 1 ? "; SPEC goes before --data" : "");
 }
 

@@ -21,7 +21,7 @@ typedef enum {
     DSC_FLAG_OUT,
     DSC_FLAG_REWARD_COMMAND,
     DSC_FLAG_REJECTION_SAMPLE,
-    DSC_FLAG_LEAST_REWARD,
+    DSC_FLAG_MIN_REWARD,
     DSC_FLAG_INIT_FROM,
     DSC_FLAG_RANDOM_WEIGHTS,
     DSC_FLAG_AVERAGE,
@@ -83,7 +83,7 @@ typedef struct dsc_cli dsc_cli;
 
 typedef struct {
     const char *name, *usage, *summary;
-    size_t fewest_operands, most_operands;
+    size_t min_operands, max_operands;
     unsigned keys;                     /* DSC_FOR_...: the spec keys whose flags it takes */
     const char *flags[DSC_FLAG_COUNT]; /* the help of each other flag that it takes */
     dsc_status (*run)(dsc_cli *cli);

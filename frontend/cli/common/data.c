@@ -164,10 +164,10 @@ static dsc_status list_validation_parts(dsc_cli *cli) {
 
 dsc_status dsc_cli_open_validation(dsc_cli *cli) {
     dsc_data_options options = *dsc_data_options_of(cli->data_set);
-    options.most_sequences = cli->spec.data.val_sequences;
+    options.max_sequences = cli->spec.data.val_sequences;
     if (!cli->val_data.count)
         return options.held_out > 0
-                   ? dsc_data_held_out(cli->arena, cli->data_set, options.most_sequences, &cli->val_set, cli->err)
+                   ? dsc_data_held_out(cli->arena, cli->data_set, options.max_sequences, &cli->val_set, cli->err)
                    : DSC_OK;
     options.paths = cli->val_data.items;
     options.path_count = cli->val_data.count;

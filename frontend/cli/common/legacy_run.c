@@ -22,8 +22,8 @@ static double number_in(const dsc_manifest *manifest, const char *name) {
 }
 
 static bool skipped_this_warmup(const dsc_manifest *before, const dsc_train_spec *train) {
-    const char *rate = dsc_manifest_setting(before, "train.lr");
-    const bool was_cosine = says(before, "train.lr_schedule", "cosine") && rate && *rate != '[';
+    const char *lr = dsc_manifest_setting(before, "train.lr");
+    const bool was_cosine = says(before, "train.lr_schedule", "cosine") && lr && *lr != '[';
     return !was_cosine && !dsc_manifest_setting(before, WARMUP_SETTING) &&
            number_in(before, "train.warmup_steps") == (double)train->warmup_steps;
 }

@@ -20,7 +20,7 @@ static void print_table(const char *title, const dsc_profile_table *table, doubl
         const double per_second = row->seconds > 0 ? 1 / row->seconds : 0;
         printf("%10s %5.1f%% %6.4g %10.1f %9.1f %7.0f%%  %s\n", dsc_seconds_text(row->seconds).text,
                100 * row->seconds / step_seconds, row->calls, row->flops * per_second / 1e9,
-               row->bytes * per_second / 1e9, 100 * row->least_seconds * per_second, row->name);
+               row->bytes * per_second / 1e9, 100 * row->min_seconds * per_second, row->name);
     }
 }
 

@@ -82,7 +82,7 @@ static dsc_status open_devices_together(dsc_cli *cli) {
 
 dsc_status dsc_cli_join(dsc_cli *cli, dsc_spec_purpose purpose) {
     cli->spec_options = (dsc_spec_options){
-        .purpose = purpose, .launched_ranks = dsc_launcher_size(), .most_local_ranks = DSC_MOST_LOCAL_RANKS};
+        .purpose = purpose, .launched_ranks = dsc_launcher_size(), .max_local_ranks = DSC_MAX_LOCAL_RANKS};
     const dsc_status status = cli->program->load_spec(cli);
     if (status == DSC_OK) dsc_cli_take_data_paths(cli);
     /* Even after an error, so that only one rank prints it. */
@@ -119,7 +119,7 @@ dsc_status dsc_cli_prepare(dsc_cli *cli, dsc_status (*prepare)(dsc_cli *cli, voi
 }
 
 bool dsc_cli_is_parent(const dsc_cli *cli) {
-    return cli->spec_options.most_local_ranks && !cli->spec_options.launched_ranks && rank_count(cli) > 1;
+    return cli->spec_options.max_local_ranks && !cli->spec_options.launched_ranks && rank_count(cli) > 1;
 }
 
 dsc_status dsc_cli_launch(dsc_cli *cli) {

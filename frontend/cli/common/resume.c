@@ -112,7 +112,7 @@ dsc_status dsc_cli_named_start(const dsc_cli *cli, const dsc_setting *required, 
     return dsc_cli_misuse(cli, "--skip-batches needs --resume, and as SPEC the checkpoint to go on from");
 }
 
-void dsc_cli_warn_of_moved_rate(const dsc_cli *cli, const dsc_run *run) {
+void dsc_cli_warn_of_moved_lr(const dsc_cli *cli, const dsc_run *run) {
     const char *checkpoint = dsc_run_first_checkpoint(run);
     const dsc_train_spec *now = &cli->spec.train;
     const dsc_position done = dsc_run_position(run);
@@ -120,7 +120,7 @@ void dsc_cli_warn_of_moved_rate(const dsc_cli *cli, const dsc_run *run) {
     if (!checkpoint || !dsc_cli_messages(cli) || done.step >= now->steps ||
         dsc_load_spec(cli->arena, checkpoint, &(dsc_spec_options){0}, &saved, &(dsc_error){""}) != DSC_OK)
         return;
-    /* A rate that did not depend on the steps has been moved by the new schedule, if at all. */
+    /* A learning rate that did not depend on the steps has been moved by the new schedule, if at all. */
     if (saved.train.lr_schedule != DSC_LR_COSINE || saved.train.piecewise.lr.count) return;
     dsc_train_spec before = *now; /* so that only the effect of the steps shows */
     before.steps = saved.train.steps;
@@ -133,7 +133,7 @@ void dsc_cli_warn_of_moved_rate(const dsc_cli *cli, const dsc_run *run) {
         if (was == is) continue;
         dsc_cli_note(cli,
                      "warning: --steps was %" PRId64 " and is now %" PRId64 ", which moves the learning rate at step "
-                     "%" PRId64 " from %.3g to %.3g. A rate that is a list of points does not move\n",
+                     "%" PRId64 " from %.3g to %.3g. A learning rate that is a list of points does not move\n",
                      before.steps, now->steps, steps[i], was, is);
         return;
     }

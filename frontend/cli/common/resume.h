@@ -20,6 +20,6 @@ dsc_status dsc_cli_named_start(const dsc_cli *cli, const dsc_setting *required, 
                                dsc_named_start *from);
 
 /* Warns if another total of steps gives the run other learning rates than its checkpoint was trained with. */
-void dsc_cli_warn_of_moved_rate(const dsc_cli *cli, const dsc_run *run);
+void dsc_cli_warn_of_moved_lr(const dsc_cli *cli, const dsc_run *run);
 
 #endif

@@ -3,7 +3,7 @@
 #include "frontend/cli/common/legacy_run.h"
 #include "frontend/cli/common/run_data.h"
 #include "frontend/cli/common/tuning.h"
-#include "frontend/hf/companions.h"
+#include "frontend/hf/auxiliary_files.h"
 #include "frontend/model/scalars.h"
 #include "frontend/spec/data_paths.h"
 #include "frontend/spec/print.h"
@@ -50,11 +50,11 @@ static dsc_status list_settings(const dsc_cli *cli, dsc_settings *list) {
 }
 
 /* Only rank 0 writes them. Bytes have none, and neither has an executable's own tokenizer. */
-static dsc_status read_companions(const dsc_cli *cli, const char *weights, dsc_companions *files) {
+static dsc_status read_auxiliary_files(const dsc_cli *cli, const char *weights, dsc_auxiliary_files *files) {
     const char *tokenizer = cli->tokenizer.name, *origin;
     if (dsc_world_rank(cli->world) || tokenizer == cli->name || (tokenizer && !cli->tokenizer.text.size)) return DSC_OK;
     DSC_TRY(dsc_cli_find_origin(cli, weights, &origin));
-    return dsc_read_companions(cli->arena, origin, files, cli->err);
+    return dsc_read_auxiliary_files(cli->arena, origin, files, cli->err);
 }
 
 static bool is_within(int64_t interval, int64_t steps) { return interval && interval < steps; }
@@ -75,8 +75,8 @@ dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list
     DSC_TRY(add_tokenizer(cli, &list));
     if (!cli->reads_legacy_data && !DSC_PUSH(cli->arena, list, (dsc_setting){DSC_READING_SETTING, "2", true}))
         return dsc_no_memory(cli->err);
-    dsc_companions companions = {0};
-    DSC_TRY(read_companions(cli, weights, &companions));
+    dsc_auxiliary_files auxiliary_files = {0};
+    DSC_TRY(read_auxiliary_files(cli, weights, &auxiliary_files));
     const dsc_train_spec *train = &cli->spec.train;
     const dsc_run_options options = {
         .folder = cli->flags[DSC_FLAG_OUT],
@@ -93,13 +93,13 @@ dsc_status dsc_cli_open_run(dsc_cli *cli, const char *weights, dsc_settings list
             (is_within(train->save_every, train->steps) || is_within(train->keep_every, train->steps)),
         .data = cli->data_set,
         .tokenizer_text = cli->tokenizer.text,
-        .companions = companions.items,
-        .companion_count = companions.count,
+        .auxiliary_files = auxiliary_files.items,
+        .auxiliary_file_count = auxiliary_files.count,
         .accept_changes = cli->flags[DSC_FLAG_RESUME],
         .is_follower = dsc_world_rank(cli->world) > 0,
     };
     DSC_TRY(dsc_run_open(cli->arena, &options, run, cli->err));
-    dsc_cli_warn_of_moved_rate(cli, *run);
+    dsc_cli_warn_of_moved_lr(cli, *run);
     return DSC_OK;
 }
 

@@ -84,8 +84,8 @@ void dsc_cli_count_sft_steps(dsc_cli *cli) {
         train->steps = dsc_steps_for_tokens(train);
     else if (!stands(cli, "train.steps", "sft.epochs"))
         train->steps = (int64_t)fmin(ceil(cli->spec.sft.epochs * (double)epoch), 1e9);
-    dsc_cli_note(cli, "SFT: %" PRId64 " sequences, %" PRId64 " steps an epoch, peak rate %g\n", sequences, epoch,
-                 train->lr);
+    dsc_cli_note(cli, "SFT: %" PRId64 " sequences, %" PRId64 " steps an epoch, peak learning rate %g\n", sequences,
+                 epoch, train->lr);
 }
 
 void dsc_cli_tune_for_grpo(dsc_cli *cli) {

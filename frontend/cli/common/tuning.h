@@ -1,5 +1,5 @@
-/* How fine-tuning departs from the spec, whose rate, length and schedules are those of pre-training. A flag still
- * wins, and a rollback or a branch keeps what its run had. */
+/* How fine-tuning departs from the spec, whose learning rate, length and schedules are those of pre-training. A flag
+ * still wins, and a rollback or a branch keeps what its run had. */
 #ifndef DSC_FRONTEND_CLI_COMMON_TUNING_H
 #define DSC_FRONTEND_CLI_COMMON_TUNING_H
 

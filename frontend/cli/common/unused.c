@@ -132,8 +132,8 @@ static bool lacks_bias(const setting *s) { return !has_router(s, true); }
 static bool lacks_mtp(const setting *s) { return !s->spec->model.mtp.depth; }
 static bool lacks_yarn(const setting *s) { return s->spec->model.rope.yarn.factor == 1; }
 static bool is_replaced(const setting *s) { return !dsc_given_stands(s->cli->arena, s->given); }
-static bool has_rate_points(const setting *s) { return s->spec->train.piecewise.lr.count; }
-static bool has_constant_rate(const setting *s) { return s->spec->train.lr_schedule == DSC_LR_CONSTANT; }
+static bool has_lr_points(const setting *s) { return s->spec->train.piecewise.lr.count; }
+static bool has_constant_lr(const setting *s) { return s->spec->train.lr_schedule == DSC_LR_CONSTANT; }
 static bool never_decays(const setting *s) { return s->spec->train.warmup_steps >= s->spec->train.steps; }
 static bool never_skips(const setting *s) { return !s->spec->train.max_skipped_steps; }
 static bool never_saves(const setting *s) { return s->cli->flags[DSC_FLAG_NO_CHECKPOINT]; }
@@ -249,9 +249,9 @@ static const struct {
     {"train.mtp_weight", ANY, lacks_mtp, "the model has no MTP module; model.mtp.depth adds them", false},
     /* Training. */
     {"train.lr train.lr_schedule train.warmup_steps train.final_lr_ratio train.steps", SFT, is_replaced,
-     "SFT takes its rate and its length from the section sft, or from flags", false},
+     "SFT takes its learning rate and its length from the section sft, or from flags", false},
     {"train.lr train.lr_schedule train.warmup_steps train.steps", GRPO, is_replaced,
-     "grpo takes its rate and its length from the section grpo, or from flags", false},
+     "grpo takes its learning rate and its length from the section grpo, or from flags", false},
     {"train.balance_alpha train.bias_speed train.mtp_weight", GRPO, is_replaced,
      "grpo sets it to 0 unless a flag gives it", false},
     {"train.global_batch train.balance_alpha train.bias_speed train.mtp_weight", SFT, is_replaced,
@@ -259,9 +259,9 @@ static const struct {
     {"data.weights", SFT, is_replaced, "SFT takes weights only from --data-weights", false},
     {"sft.lr sft.final_lr_ratio grpo.lr grpo.steps", SFT | GRPO, has_flag_of_train,
      "the flag that sets this in the section train comes first", true},
-    {"train.lr_schedule train.final_lr_ratio", LEARN | KEEP, has_rate_points, "train.lr is a list of points", false},
-    {"train.final_lr_ratio", LEARN | KEEP, has_constant_rate, "the rate is constant", false},
-    {"sft.final_lr_ratio", SFT, has_constant_rate, "the rate is constant", false},
+    {"train.lr_schedule train.final_lr_ratio", LEARN | KEEP, has_lr_points, "train.lr is a list of points", false},
+    {"train.final_lr_ratio", LEARN | KEEP, has_constant_lr, "the learning rate is constant", false},
+    {"sft.final_lr_ratio", SFT, has_constant_lr, "the learning rate is constant", false},
     {"train.final_lr_ratio", LEARN, never_decays, "the run ends before its warm-up does", false},
     {"train.balance_scope", LEARN, has_no_balance_loss, "balance_alpha is 0", false},
     {"train.spike_factor", LEARN, never_skips, "no step is skipped without --max-skipped-steps", false},

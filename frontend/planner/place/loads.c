@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { FILE_LIMIT = 32 << 20, MOST_LAYERS = 1024 };
+enum { FILE_LIMIT = 32 << 20, MAX_LAYERS = 1024 };
 static const double largest_load = 1e30;
 
 typedef struct {
@@ -18,11 +18,11 @@ typedef struct {
 
 static dsc_status add_list(const reader *r, const char *name, const json_t *list, dsc_loc loc, dsc_error *err) {
     const size_t experts = json_array_size(list);
-    if (!experts || experts > DSC_MOST_REPLICAS)
-        return dsc_reject(err, loc, "a layer's loads must be an array of 1 to %d numbers", DSC_MOST_REPLICAS);
+    if (!experts || experts > DSC_MAX_REPLICAS)
+        return dsc_reject(err, loc, "a layer's loads must be an array of 1 to %d numbers", DSC_MAX_REPLICAS);
     size_t i = 0;
     while (i < r->loads->count && strcmp(r->loads->items[i].layer, name) != 0) i++;
-    if (i == MOST_LAYERS) return dsc_reject(err, loc, "past the limit of %d layers", MOST_LAYERS);
+    if (i == MAX_LAYERS) return dsc_reject(err, loc, "past the limit of %d layers", MAX_LAYERS);
     if (i == r->loads->count) {
         const dsc_layer_loads added = {dsc_arena_printf(r->arena, "%s", name), DSC_NEW(r->arena, double, experts),
                                        experts};

@@ -114,8 +114,8 @@ static bool start(dsc_arena *arena, const dsc_placement_shape *shape, placer *p)
     return true;
 }
 
-dsc_status dsc_place(dsc_arena *arena, const dsc_placement_shape *shape, const double *loads, dsc_placement *placement,
-                     dsc_error *err) {
+dsc_status dsc_place(dsc_arena *arena, const dsc_placement_shape *shape, const double *loads,
+                     dsc_expert_placement *placement, dsc_error *err) {
     DSC_TRY(check_shape(shape, err));
     const bool by_node = dsc_is_hierarchical(shape);
     placer p = {loads, .group_count = by_node ? (int32_t)shape->groups : 1,

@@ -7,7 +7,7 @@
 
 #include "ir/support/arena.h"
 
-enum { DSC_MOST_REPLICAS = 8192 };
+enum { DSC_MAX_REPLICAS = 8192 };
 
 typedef struct {
     int64_t experts, replicas, gpus, nodes, groups;
@@ -19,10 +19,10 @@ static inline bool dsc_is_hierarchical(const dsc_placement_shape *shape) { retur
 typedef struct {
     int32_t *slot_to_expert;
     double max_over_mean; /* of the GPUs' loads; 1 if there is no load */
-} dsc_placement;
+} dsc_expert_placement;
 
 /* The loads are finite and not negative. Equal input gives an equal result. */
-dsc_status dsc_place(dsc_arena *arena, const dsc_placement_shape *shape, const double *loads, dsc_placement *placement,
-                     dsc_error *err);
+dsc_status dsc_place(dsc_arena *arena, const dsc_placement_shape *shape, const double *loads,
+                     dsc_expert_placement *placement, dsc_error *err);
 
 #endif

@@ -69,8 +69,8 @@ static double read_real(reader *r, const dsc_value *map, const char *name, dsc_k
 static void read_curve(reader *r, const dsc_value *value, const char *name, dsc_rate_curve *curve) {
     if (r->status != DSC_OK) return;
     const bool has_widths = value->kind == DSC_VALUE_MAP && value->entries.count;
-    if (value->entries.count > DSC_MOST_RATE_POINTS)
-        r->status = dsc_reject_at(r->err, value->origin, "%s has at most %d widths", name, DSC_MOST_RATE_POINTS);
+    if (value->entries.count > DSC_MAX_RATE_POINTS)
+        r->status = dsc_reject_at(r->err, value->origin, "%s has at most %d widths", name, DSC_MAX_RATE_POINTS);
     for (size_t i = 0; r->status == DSC_OK && i < (has_widths ? value->entries.count : 1); i++, curve->count++) {
         const dsc_entry *entry = has_widths ? &value->entries.items[i] : &(dsc_entry){"1", value->origin, value};
         const dsc_value width = {DSC_VALUE_SCALAR, entry->origin, .text = entry->key};

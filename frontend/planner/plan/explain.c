@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_OPS_SHOWN = 6, MOST_LEGS_SHOWN = 24, SMALL_SHARE = 500 };
+enum { MAX_OPS_SHOWN = 6, MAX_SEGMENTS_SHOWN = 24, SMALL_SHARE = 500 };
 
 dsc_status dsc_explain_pass(void *context, const char *pass, const dsc_module *module, dsc_error *err) {
     const dsc_pass *row;
@@ -48,7 +48,7 @@ static bool is_shown(const dsc_plan *plan, const dsc_node *node) {
 static void explain_choice(const dsc_pass_options *options, bool was_searched, dsc_text *out) {
     static const char *const rules[] = {
         [DSC_RECOMPUTE_NONE] = "none saves all that the backward reads",
-        [DSC_RECOMPUTE_PAPER] = "paper saves what products, attention and transfers made, but not a latent's widening",
+        [DSC_RECOMPUTE_PAPER] = "paper saves what matmuls, attention and transfers made, but not a latent's widening",
         [DSC_RECOMPUTE_FULL] = "full saves only each layer's input and its routing",
         [DSC_RECOMPUTE_AUTO] = "a value is saved if that is cheaper than making it again"};
     dsc_text_printf(out, "\nrecompute: %s", rules[options->recompute]);
@@ -57,7 +57,7 @@ static void explain_choice(const dsc_pass_options *options, bool was_searched, d
     dsc_text_add(out, was_searched ? ". Of auto's choices, that does best in this memory\n" : "\n");
 }
 
-static void explain_saves(const dsc_plan *plan, dsc_text *out) {
+static void explain_saved_activations(const dsc_plan *plan, dsc_text *out) {
     const dsc_node_list *nodes = &plan->module.graph.nodes;
     bool *is_saved = DSC_NEW(out->arena, bool, nodes->count);
     out->failed |= !is_saved;
@@ -97,9 +97,9 @@ static void print_ops(const dsc_region *region, dsc_text *out) {
             (dsc_node_is(node, DSC_VIEW) && region->node_count > 1 && (shown || i + 1 < region->node_count)))
             continue;
         is_named[node->op] = true;
-        if (shown++ < MOST_OPS_SHOWN) dsc_text_printf(out, " %s", dsc_node_name(node));
+        if (shown++ < MAX_OPS_SHOWN) dsc_text_printf(out, " %s", dsc_node_name(node));
     }
-    if (shown > MOST_OPS_SHOWN) dsc_text_add(out, " ...");
+    if (shown > MAX_OPS_SHOWN) dsc_text_add(out, " ...");
 }
 
 static void explain_fusion(const dsc_plan *plan, dsc_text *out) {
@@ -125,7 +125,7 @@ static void explain_fusion(const dsc_plan *plan, dsc_text *out) {
         seconds[plan->works[i].kind == DSC_WORK_MEMORY] += plan->kernel_seconds[i];
         count++;
     }
-    dsc_text_printf(out, "  %zu kernels: %s of products and attention, and %s of others\n", count,
+    dsc_text_printf(out, "  %zu kernels: %s of matmuls and attention, and %s of others\n", count,
                     dsc_seconds_text(seconds[0]).text, dsc_seconds_text(seconds[1]).text);
 }
 
@@ -157,15 +157,15 @@ static void print_call(const dsc_rank_timeline *rank, const dsc_timed_call *call
         dsc_text_add(out, dsc_program_function_name(rank->program, call->function));
 }
 
-/* A leg is the part of the path that stays on one rank. */
+/* A segment is the part of the path that stays on one rank. */
 typedef struct {
     size_t rank, steps;
     const dsc_timed_call *first, *last;
-} leg;
+} segment;
 
 static void explain_path(const dsc_simulation *simulation, dsc_text *out) {
     dsc_path path = {0};
-    DSC_LIST(leg) legs = {0};
+    DSC_LIST(segment) segments = {0};
     out->failed |= !dsc_critical_path(out->arena, simulation, &path);
     double in_steps = 0;
     for (size_t i = path.count; i-- > 0 && !out->failed;) {
@@ -175,21 +175,21 @@ static void explain_path(const dsc_simulation *simulation, dsc_text *out) {
         const bool is_step = dsc_call_step(rank, call);
         if (call->invocation && !is_step) continue;
         if (is_step) in_steps += call->time.end - call->time.start;
-        leg *current = legs.count ? &legs.items[legs.count - 1] : NULL;
+        segment *current = segments.count ? &segments.items[segments.count - 1] : NULL;
         if (current && current->rank == number)
-            *current = (leg){number, current->steps + is_step, current->first, call};
+            *current = (segment){number, current->steps + is_step, current->first, call};
         else
-            out->failed |= !DSC_PUSH(out->arena, legs, (leg){number, is_step, call, call});
+            out->failed |= !DSC_PUSH(out->arena, segments, (segment){number, is_step, call, call});
     }
     dsc_text_printf(
         out, "\nthe critical path: %s in steps, and %s in pipeline transfers and the optimizer\n  %10s %10s %5s %6s\n",
         dsc_seconds_text(in_steps).text, dsc_seconds_text(simulation->seconds - in_steps).text, "from", "to", "rank",
         "steps");
-    for (size_t i = 0; i < legs.count; i++) {
-        const leg *l = &legs.items[i];
-        if (i >= MOST_LEGS_SHOWN / 2 && i + MOST_LEGS_SHOWN / 2 < legs.count) {
-            if (i == MOST_LEGS_SHOWN / 2)
-                dsc_text_printf(out, "  and %zu more changes of rank\n", legs.count - MOST_LEGS_SHOWN);
+    for (size_t i = 0; i < segments.count; i++) {
+        const segment *l = &segments.items[i];
+        if (i >= MAX_SEGMENTS_SHOWN / 2 && i + MAX_SEGMENTS_SHOWN / 2 < segments.count) {
+            if (i == MAX_SEGMENTS_SHOWN / 2)
+                dsc_text_printf(out, "  and %zu more changes of rank\n", segments.count - MAX_SEGMENTS_SHOWN);
             continue;
         }
         dsc_text_printf(out, "  %10s %10s %5zu %6zu  ", dsc_seconds_text(l->first->time.start).text,
@@ -206,7 +206,7 @@ static void explain_path(const dsc_simulation *simulation, dsc_text *out) {
 void dsc_explain_plan(const dsc_plan *plan, dsc_text *out) {
     explain_partition(plan, out);
     dsc_explain_resharding(&plan->module.graph, out);
-    explain_saves(plan, out);
+    explain_saved_activations(plan, out);
     explain_fusion(plan, out);
     explain_overlap(plan, out);
     explain_path(&plan->simulation, out);

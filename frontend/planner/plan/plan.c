@@ -54,9 +54,9 @@ static dsc_status time_kernels(dsc_arena *arena, dsc_plan *plan, const dsc_condi
 dsc_status dsc_make_plan(dsc_arena *arena, const dsc_spec *spec, const dsc_pass_options *options,
                          const dsc_assumptions *assumptions, dsc_plan *plan, dsc_error *err) {
     *plan = (dsc_plan){spec, *assumptions, *options, .micro_batches = dsc_spec_micro_batches(spec)};
-    if (plan->micro_batches > DSC_MOST_MICRO_BATCHES)
+    if (plan->micro_batches > DSC_MAX_MICRO_BATCHES)
         return dsc_reject(err, DSC_NOWHERE, "a plan takes at most %d micro-batches a step, not %" PRId64,
-                          DSC_MOST_MICRO_BATCHES, plan->micro_batches);
+                          DSC_MAX_MICRO_BATCHES, plan->micro_batches);
     plan->options.is_draft = true;
     plan->target = target_of(&spec->compile, assumptions->cluster);
     const dsc_pass *memory;

@@ -12,7 +12,7 @@
 #include "runtime/simulate/simulate.h"
 
 /* Plans made side by side each take a model's memory. */
-enum { DSC_MOST_PLANS_AT_ONCE = 4 };
+enum { DSC_MAX_PLANS_AT_ONCE = 4 };
 
 typedef struct {
     const dsc_cluster *cluster;

@@ -11,7 +11,7 @@ typedef struct {
     double memory_price;
 } choice;
 
-/* At about 3 a norm is worth computing again, at 30 attention or an expert's product, and at 100 a transfer. */
+/* At about 3 a norm is worth computing again, at 30 attention or an expert's matmul, and at 100 a transfer. */
 static const choice choices[] = {
     {DSC_RECOMPUTE_PAPER, 0}, {DSC_RECOMPUTE_FULL, 0},  {DSC_RECOMPUTE_AUTO, 0},   {DSC_RECOMPUTE_AUTO, 0.5},
     {DSC_RECOMPUTE_AUTO, 1},  {DSC_RECOMPUTE_AUTO, 2},  {DSC_RECOMPUTE_AUTO, 4},   {DSC_RECOMPUTE_AUTO, 8},
@@ -50,7 +50,7 @@ dsc_status dsc_choose_recomputation(const dsc_spec *spec, const dsc_cluster *clu
     try_choice(spec, cluster, *options, best, &plain);
     DSC_TRY(status_of(&plain, err));
     const size_t count = plain.verdict.needed_bytes > limit ? DSC_COUNT(choices) : 0;
-#pragma omp parallel for schedule(dynamic) num_threads((int)dsc_min(omp_get_max_threads(), DSC_MOST_PLANS_AT_ONCE))
+#pragma omp parallel for schedule(dynamic) num_threads((int)dsc_min(omp_get_max_threads(), DSC_MAX_PLANS_AT_ONCE))
     for (size_t i = 0; i < count; i++) try_choice(spec, cluster, *options, choices[i], &trials[i]);
     dsc_verdict least = plain.verdict;
     for (size_t i = 0; i < count; i++) {

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     bool has_ring, has_tree, has_all_to_all;
-    bool has_peer[DSC_MOST_PIPELINE_RANKS];
+    bool has_peer[DSC_MAX_PIPELINE_RANKS];
     bool is_used;
 } traffic;
 

@@ -14,7 +14,8 @@ const char *dsc_time_kind_name(dsc_time_kind kind) {
     return names[kind];
 }
 
-/* Of a buffer outside the frames, in instructions counted through the phases from 1. Routines count as the forward. */
+/* Of a buffer outside the activation slots, in instructions counted through the phases from 1. Routines count as the
+ * forward. */
 typedef struct {
     size_t first, last;
     dsc_phase born, died;
@@ -42,9 +43,9 @@ static int64_t find_lives(const dsc_program *program, life *lives, size_t *ends,
                 note_uses(lives, &program->routines.items[r].function.items[i], phase, now);
     }
     static const dsc_memory_kind kinds[DSC_ROLE_COUNT] = {
-        [DSC_ROLE_INPUT] = DSC_MEMORY_TEMPORARIES,  [DSC_ROLE_WEIGHT] = DSC_MEMORY_WEIGHTS,
-        [DSC_ROLE_GRADIENT] = DSC_MEMORY_GRADIENTS, [DSC_ROLE_MOMENT] = DSC_MEMORY_MOMENTS,
-        [DSC_ROLE_TALLY] = DSC_MEMORY_GRADIENTS,    [DSC_ROLE_OUTPUT] = DSC_MEMORY_TEMPORARIES,
+        [DSC_ROLE_INPUT] = DSC_MEMORY_TEMPORARIES,     [DSC_ROLE_WEIGHT] = DSC_MEMORY_WEIGHTS,
+        [DSC_ROLE_GRADIENT] = DSC_MEMORY_GRADIENTS,    [DSC_ROLE_MOMENT] = DSC_MEMORY_MOMENTS,
+        [DSC_ROLE_ACCUMULATOR] = DSC_MEMORY_GRADIENTS, [DSC_ROLE_OUTPUT] = DSC_MEMORY_TEMPORARIES,
         [DSC_ROLE_RANK] = DSC_MEMORY_TEMPORARIES};
     int64_t named = 0;
     for (const dsc_tensor *tensor = program->tensors.items; tensor < program->tensors.items + program->tensors.count;
@@ -57,7 +58,7 @@ static int64_t find_lives(const dsc_program *program, life *lives, size_t *ends,
     return named;
 }
 
-/* Sets the most that is live in each phase, without the frames. */
+/* Sets the most that is live in each phase, without the activation slots. */
 static bool measure_phases(dsc_arena *arena, const dsc_program *program, dsc_usage *usage, int64_t *most) {
     life *lives = DSC_NEW(arena, life, program->buffers.count);
     if (!lives) return false;
@@ -68,7 +69,7 @@ static bool measure_phases(dsc_arena *arena, const dsc_program *program, dsc_usa
     for (size_t i = 0; i < program->buffers.count; i++) {
         const dsc_buffer *buffer = &program->buffers.items[i];
         const life *own = &lives[i];
-        if (buffer->frame || own->is_named || !own->first) continue;
+        if (buffer->slot || own->is_named || !own->first) continue;
         const bool serves_every_micro_batch = !dsc_phase_repeats(own->born) && dsc_phase_repeats(own->died);
         if (serves_every_micro_batch || own->born == DSC_PHASE_CAST)
             usage->bytes[DSC_MEMORY_WORKING_WEIGHTS] += buffer->bytes;
@@ -76,8 +77,9 @@ static bool measure_phases(dsc_arena *arena, const dsc_program *program, dsc_usa
             usage->bytes[DSC_MEMORY_ACTIVATIONS] += buffer->bytes;
         changes[own->first] += buffer->bytes;
         if (own->born == DSC_PHASE_CAST) continue; /* it lasts from step to step */
-        changes[(serves_every_micro_batch && own->died > DSC_PHASE_CENSUS ? ends[DSC_PHASE_WEIGHTS] : own->last) + 1] -=
-            buffer->bytes;
+        changes[(serves_every_micro_batch && own->died > DSC_PHASE_COUNTING_PASS ? ends[DSC_PHASE_WEIGHTS]
+                                                                                 : own->last) +
+                1] -= buffer->bytes;
     }
     size_t now = 1;
     for (dsc_phase phase = 0; phase < DSC_PHASE_COUNT; phase++)
@@ -85,36 +87,36 @@ static bool measure_phases(dsc_arena *arena, const dsc_program *program, dsc_usa
     return true;
 }
 
-/* A frame that only one routine uses holds its temporaries. */
-static bool *find_shared_frames(dsc_arena *arena, const dsc_program *program) {
-    bool *is_shared = DSC_NEW(arena, bool, program->frames.count);
-    uint32_t *user = DSC_NEW(arena, uint32_t, program->frames.count);
+/* An activation slot that only one routine uses holds its temporaries. */
+static bool *find_shared_slots(dsc_arena *arena, const dsc_program *program) {
+    bool *is_shared = DSC_NEW(arena, bool, program->slots.count);
+    uint32_t *user = DSC_NEW(arena, uint32_t, program->slots.count);
     for (size_t i = 0; is_shared && user && i < program->order.count; i++)
-        for (size_t f = 0; f < program->frames.count; f++) {
-            if (program->order.items[i].frames[f] == DSC_UNPLACED) continue;
+        for (size_t f = 0; f < program->slots.count; f++) {
+            if (program->order.items[i].slots[f] == DSC_UNPLACED) continue;
             is_shared[f] |= user[f] && user[f] != program->order.items[i].routine + 1;
             user[f] = program->order.items[i].routine + 1;
         }
     return user ? is_shared : NULL;
 }
 
-/* Adds each micro-batch's copy of a frame from its first call to its last. */
-static bool measure_frames(dsc_arena *arena, const dsc_rank_timeline *rank, dsc_usage *usage) {
+/* Adds each micro-batch's copy of an activation slot from its first call to its last. */
+static bool measure_slots(dsc_arena *arena, const dsc_rank_timeline *rank, dsc_usage *usage) {
     const dsc_program *program = rank->program;
-    const size_t frames = program->frames.count, count = rank->calls.count;
-    const bool *is_shared = find_shared_frames(arena, program);
-    size_t *last = DSC_NEW(arena, size_t, frames * (size_t)program->layout.micro_batches);
+    const size_t slots = program->slots.count, count = rank->calls.count;
+    const bool *is_shared = find_shared_slots(arena, program);
+    size_t *last = DSC_NEW(arena, size_t, slots * (size_t)program->layout.micro_batches);
     int64_t *changes = DSC_NEW(arena, int64_t, 2 * (count + 1)); /* for each call: of temporaries, of activations */
     if (!is_shared || !last || !changes) return false;
     for (size_t c = 0; c < count; c++) {
         const dsc_invocation *invocation = rank->calls.items[c].invocation;
-        for (size_t f = 0; invocation && f < frames; f++) {
-            if (invocation->frames[f] == DSC_UNPLACED) continue;
-            const dsc_frame *frame = &program->frames.items[f];
-            size_t *end = &last[(size_t)invocation->micro_batch[frame->chunk] * frames + f];
-            changes[2 * (*end ? *end : c) + is_shared[f]] += frame->bytes;
+        for (size_t f = 0; invocation && f < slots; f++) {
+            if (invocation->slots[f] == DSC_UNPLACED) continue;
+            const dsc_activation_slot *slot = &program->slots.items[f];
+            size_t *end = &last[(size_t)invocation->micro_batch[slot->chunk] * slots + f];
+            changes[2 * (*end ? *end : c) + is_shared[f]] += slot->bytes;
             *end = c + 1;
-            changes[2 * *end + is_shared[f]] -= frame->bytes;
+            changes[2 * *end + is_shared[f]] -= slot->bytes;
         }
     }
     int64_t temporaries = 0, activations = 0;
@@ -134,7 +136,7 @@ static bool measure_memory(dsc_arena *arena, const dsc_rank_timeline *rank, dsc_
     for (size_t c = 0; c < rank->calls.count; c++)
         usage->live_bytes[c] =
             most[rank->calls.items[c].invocation ? DSC_PHASE_FORWARD : rank->calls.items[c].function];
-    if (rank->program->frames.count && !measure_frames(arena, rank, usage)) return false;
+    if (rank->program->slots.count && !measure_slots(arena, rank, usage)) return false;
     usage->bytes[DSC_MEMORY_TEMPORARIES] = rank->program->arena_bytes;
     for (dsc_memory_kind kind = 0; kind < DSC_MEMORY_TEMPORARIES; kind++)
         usage->bytes[DSC_MEMORY_TEMPORARIES] -= usage->bytes[kind];
@@ -142,7 +144,7 @@ static bool measure_memory(dsc_arena *arena, const dsc_rank_timeline *rank, dsc_
 }
 
 static void measure_time(const dsc_plan *plan, const dsc_rank_timeline *rank, double *seconds) {
-    double runs[DSC_PHASE_COUNT + DSC_MOST_ROUTINES] = {0};
+    double runs[DSC_PHASE_COUNT + DSC_MAX_ROUTINES] = {0};
     for (size_t c = 0; c < rank->calls.count && !plan->assumptions.costs; c++) runs[rank->calls.items[c].function]++;
     for (size_t f = 0; f < dsc_program_function_count(rank->program); f++) {
         const dsc_function *function = dsc_program_function(rank->program, f);
@@ -186,7 +188,7 @@ bool dsc_step_of_call(const dsc_rank_timeline *rank, const dsc_timed_call *call,
 }
 
 size_t dsc_main_step(const dsc_rank_timeline *rank) {
-    double seconds[DSC_PHASE_COUNT + DSC_MOST_ROUTINES] = {0};
+    double seconds[DSC_PHASE_COUNT + DSC_MAX_ROUTINES] = {0};
     size_t longest = DSC_PHASE_FORWARD;
     for (const dsc_timed_call *call = rank->calls.items; call < rank->calls.items + rank->calls.count; call++) {
         if (dsc_call_step(rank, call)) seconds[call->function] += call->time.end - call->time.start;

@@ -18,7 +18,7 @@ static const struct {
 };
 
 static void add_value(dsc_space *space, dsc_axis axis, int64_t value) {
-    if (space->counts[axis] < DSC_MOST_AXIS_VALUES) space->values[axis][space->counts[axis]++] = value;
+    if (space->counts[axis] < DSC_MAX_AXIS_VALUES) space->values[axis][space->counts[axis]++] = value;
 }
 
 static void add_divisors(dsc_space *space, dsc_axis axis, int64_t number, int64_t most) {

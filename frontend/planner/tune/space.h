@@ -16,7 +16,7 @@ typedef enum {
     DSC_AXIS_COUNT
 } dsc_axis;
 
-enum { DSC_MOST_AXIS_VALUES = 32 };
+enum { DSC_MAX_AXIS_VALUES = 32 };
 
 /* An index along each axis. */
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     const dsc_spec *base;
     int64_t ranks;
     int counts[DSC_AXIS_COUNT];
-    int64_t values[DSC_AXIS_COUNT][DSC_MOST_AXIS_VALUES];
+    int64_t values[DSC_AXIS_COUNT][DSC_MAX_AXIS_VALUES];
     DSC_LIST(dsc_trial_point) points; /* those that can work */
 } dsc_space;
 

@@ -1,6 +1,6 @@
 #include "frontend/planner/tune/tune.h"
 
-#include "frontend/planner/tune/guesses.h"
+#include "frontend/planner/tune/search_strategy.h"
 #include "frontend/spec/layout.h"
 #include "ir/support/numbers.h"
 
@@ -8,14 +8,14 @@
 #include <string.h>
 
 enum {
-    BATCH = DSC_MOST_PLANS_AT_ONCE,
+    BATCH = DSC_MAX_PLANS_AT_ONCE,
     LAYERS_TO_PLAN = 3200, /* over all trials of the search: a plan's cost goes with its layers */
-    FEWEST_TRIALS = 24,
-    MOST_TRIALS = 400,
+    MIN_TRIALS = 24,
+    MAX_TRIALS = 400,
     TRIALS_FOR_EACH_RECUT = 24, /* a batch of stage splits is tried for each this many trials */
-    USUAL_EP = 64,
-    USUAL_TOKENS = 4096, /* of a sequence, on one rank */
-    USUAL_COMM_SMS = 32,
+    DEFAULT_EP = 64,
+    DEFAULT_TOKENS = 4096, /* of a sequence, on one rank */
+    DEFAULT_COMM_SMS = 32,
 };
 
 typedef struct {
@@ -86,40 +86,42 @@ static dsc_status run_batch(search *s, attempt *attempts, size_t count) {
     return DSC_OK;
 }
 
-static dsc_status try_points(search *s, const dsc_space *space, dsc_guesser *g, const size_t *points, size_t count) {
+static dsc_status try_points(search *s, const dsc_space *space, dsc_search_strategy *strategy, const size_t *points,
+                             size_t count) {
     for (size_t first = 0; first < count; first += BATCH) {
         attempt attempts[BATCH] = {0};
         const size_t length = count - first < BATCH ? count - first : BATCH;
         for (size_t i = 0; i < length; i++)
             attempts[i].trial.spec = dsc_point_spec(space, space->points.items[points[first + i]]);
         DSC_TRY(run_batch(s, attempts, length));
-        for (size_t i = 0; i < length && g; i++)
-            if (attempts[i].status == DSC_OK) dsc_guesser_learn(g, points[first + i], attempts[i].trial.verdict);
+        for (size_t i = 0; i < length && strategy; i++)
+            if (attempts[i].status == DSC_OK) dsc_search_learn(strategy, points[first + i], attempts[i].trial.verdict);
     }
     return DSC_OK;
 }
 
 /* The spec's own settings, and for pipelines of several depths the settings that usually do well. */
-static size_t list_seeds(const dsc_space *space, dsc_guesser *g, size_t *points) {
-    dsc_spec usual = *space->base;
+static size_t list_seeds(const dsc_space *space, dsc_search_strategy *strategy, size_t *points) {
+    dsc_spec typical = *space->base;
     size_t count = 0;
     for (int64_t pp = 1; pp <= 2 * space->values[DSC_AXIS_PP][space->counts[DSC_AXIS_PP] - 1]; pp *= 2) {
-        points[count] = dsc_nearest_point(space, &usual);
-        count += dsc_guesser_take(g, points[count]);
-        usual.parallel = (dsc_parallel_spec){.pp = pp, .cp = usual.train.seq_len / USUAL_TOKENS, .ep = USUAL_EP};
-        usual.compile = (dsc_compile_spec){
-            .schedule = DSC_SCHEDULE_DUALPIPEV, .recompute = DSC_RECOMPUTE_PAPER, .comm_sms = USUAL_COMM_SMS};
+        points[count] = dsc_nearest_point(space, &typical);
+        count += dsc_search_take(strategy, points[count]);
+        typical.parallel =
+            (dsc_parallel_spec){.pp = pp, .cp = typical.train.seq_len / DEFAULT_TOKENS, .ep = DEFAULT_EP};
+        typical.compile = (dsc_compile_spec){
+            .schedule = DSC_SCHEDULE_DUALPIPEV, .recompute = DSC_RECOMPUTE_PAPER, .comm_sms = DEFAULT_COMM_SMS};
     }
     return count;
 }
 
 static dsc_status search_points(search *s, const dsc_space *space, size_t budget) {
-    dsc_guesser *g = dsc_guesser_start(s->arena, space, s->limit);
-    if (!g) return dsc_no_memory(s->err);
-    size_t points[DSC_MOST_AXIS_VALUES];
-    for (size_t count = list_seeds(space, g, points); count;
-         count = s->done < budget ? dsc_guesser_choose(g, BATCH, points) : 0)
-        DSC_TRY(try_points(s, space, g, points, count));
+    dsc_search_strategy *strategy = dsc_search_start(s->arena, space, s->limit);
+    if (!strategy) return dsc_no_memory(s->err);
+    size_t points[DSC_MAX_AXIS_VALUES];
+    for (size_t count = list_seeds(space, strategy, points); count;
+         count = s->done < budget ? dsc_search_choose(strategy, BATCH, points) : 0)
+        DSC_TRY(try_points(s, space, strategy, points, count));
     return DSC_OK;
 }
 
@@ -196,7 +198,7 @@ dsc_status dsc_tune(dsc_arena *arena, const dsc_spec *spec, const dsc_tuning *tu
     DSC_TRY(dsc_make_space(arena, spec, tuning->assumptions.cluster, tuning->ranks, &space, err));
     const int64_t layers = dsc_main_layer_count(&spec->model) + spec->model.mtp.depth;
     const size_t budget =
-        (size_t)dsc_round_up(dsc_max(dsc_min(LAYERS_TO_PLAN / layers, MOST_TRIALS), FEWEST_TRIALS), BATCH);
+        (size_t)dsc_round_up(dsc_max(dsc_min(LAYERS_TO_PLAN / layers, MAX_TRIALS), MIN_TRIALS), BATCH);
     const bool tries_all = tuning->is_exhaustive || space.points.count <= budget;
     const size_t recuts = budget / TRIALS_FOR_EACH_RECUT;
     *trials = (dsc_trials){0};

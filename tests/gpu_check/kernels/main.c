@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_SECONDS = 60, MAX_SECONDS = 86400 };
+enum { DEFAULT_SECONDS = 60, MAX_SECONDS = 86400 };
 
 /* The frontend refers to the program that `dsc compile` writes, which these commands never need. */
 const dsc_embedded_file dsc_runner[] = {{0}};
@@ -19,7 +19,7 @@ static bool has_shadow;
 static dsc_status read_options(const dsc_cli *cli, check_options *options) {
     const char *seconds = getenv("DSC_CHECK_SECONDS");
     char *end = "";
-    *options = (check_options){cli->argv[0], getenv("DSC_CHECK_ONLY"), USUAL_SECONDS};
+    *options = (check_options){cli->argv[0], getenv("DSC_CHECK_ONLY"), DEFAULT_SECONDS};
     if (seconds) options->seconds = strtoll(seconds, &end, 10);
     if (!*end && options->seconds > 0 && options->seconds <= MAX_SECONDS) return DSC_OK;
     return dsc_reject(cli->err, DSC_IN_FILE("$DSC_CHECK_SECONDS"), "expected 1 to %d, not '%s'", MAX_SECONDS, seconds);

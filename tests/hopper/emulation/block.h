@@ -7,12 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { WARP = 32, WARPS = 12, PIECE = 16, KEPT_GROUPS = 8, MOST_STORES = 16, MOST_MMAS = 32, MOST_LOADS = 256 };
+enum { WARP = 32, WARPS = 12, PIECE = 16, KEPT_GROUPS = 8, MAX_STORES = 16, MAX_MMAS = 32, MAX_LOADS = 256 };
 enum { MAX_PREFETCHES = 512 };
 
 /* Between shared memory and a tensor's box or, where the map has rank 0, plain bytes at its address. */
 typedef struct {
-    stand_in_tensor_map map;
+    emulator_tensor_map map;
     int at[4];
     unsigned shared, bytes;
     bool adds;
@@ -37,7 +37,7 @@ typedef struct {
 } thread_state;
 
 typedef struct {
-    hopper_mma mmas[MOST_MMAS][WARP];
+    hopper_mma mmas[MAX_MMAS][WARP];
     unsigned mmas_done;
 } warp_state;
 
@@ -48,22 +48,22 @@ typedef struct {
 typedef struct {
     thread_state threads[WARPS * WARP];
     warp_state warps[WARPS];
-    async_copy stores[WARPS][MOST_STORES]; /* of each warp's elected lane */
-    async_load loads[MOST_LOADS];
+    async_copy stores[WARPS][MAX_STORES]; /* of each warp's elected lane */
+    async_load loads[MAX_LOADS];
     unsigned load_count;
     int prefetched[MAX_PREFETCHES][4]; /* where the boxes start that no addition has yet used */
     unsigned prefetch_count;
     bool prefetches;
     meeting named_barriers[16], cluster_barrier;
 } block_state;
-_Static_assert(sizeof(block_state) <= STAND_IN_SCRATCH_BYTES, "the stand-in keeps this state");
+_Static_assert(sizeof(block_state) <= EMULATOR_SCRATCH_BYTES, "the emulator keeps this state");
 
-extern const stand_in_module stand_in_exports; /* of the kernel that this is linked into */
-#define MACHINE (*stand_in_exports.machine)
+extern const emulator_module emulator_exports; /* of the kernel that this is linked into */
+#define MACHINE (*emulator_exports.machine)
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : MACHINE->fail(__VA_ARGS__))
 
-static inline stand_in_block *own_block(void) { return MACHINE->thread->block; }
-static inline block_state *state_of(const stand_in_block *block) { return block->scratch; }
+static inline emulator_block *own_block(void) { return MACHINE->thread->block; }
+static inline block_state *state_of(const emulator_block *block) { return block->scratch; }
 static inline unsigned own_lane(void) { return MACHINE->thread->index.x % WARP; }
 static inline unsigned own_warp(void) { return MACHINE->thread->index.x / WARP; }
 static inline thread_state *own_thread(void) { return &state_of(own_block())->threads[MACHINE->thread->index.x]; }
@@ -81,7 +81,7 @@ static inline unsigned end_before(const async_groups *groups, unsigned pending) 
 /* As on a card, the first kilobyte is the system's, and an address holds its block's rank from bit 24 up. */
 enum { SHARED_START = 1024, RANK_SHIFT = 24 };
 
-static inline char *shared_bytes(const stand_in_block *block, unsigned address, unsigned bytes, unsigned alignment) {
+static inline char *shared_bytes(const emulator_block *block, unsigned address, unsigned bytes, unsigned alignment) {
     const unsigned offset = address % (1U << RANK_SHIFT) - SHARED_START, size = MACHINE->shared_bytes;
     REQUIRE(offset < size && bytes <= size - offset && offset % alignment == 0,
             "%u bytes at shared address %#x are out of range, or not aligned to %u", bytes, address, alignment);
@@ -89,7 +89,7 @@ static inline char *shared_bytes(const stand_in_block *block, unsigned address, 
 }
 
 /* The barrier at the same place in another block of the cluster. */
-static inline hopper_barrier *twin_of(const hopper_barrier *barrier, const stand_in_block *block) {
+static inline hopper_barrier *twin_of(const hopper_barrier *barrier, const emulator_block *block) {
     return (hopper_barrier *)shared_bytes(block, hopper_shared_address(barrier), sizeof *barrier, sizeof *barrier);
 }
 

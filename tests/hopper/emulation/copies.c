@@ -10,7 +10,7 @@ static void move(char *to, const char *from, size_t bytes, bool adds) {
 
 /* Where this row of the box starts in the tensor, or NULL if it is outside. */
 static char *tensor_row(const async_copy *copy, unsigned row) {
-    const stand_in_tensor_map *map = &copy->map;
+    const emulator_tensor_map *map = &copy->map;
     char *address = map->address;
     for (unsigned axis = 1; axis < map->rank; row /= map->box[axis++]) {
         const int64_t index = (int64_t)copy->at[axis] + row % map->box[axis];
@@ -22,7 +22,7 @@ static char *tensor_row(const async_copy *copy, unsigned row) {
 
 /* A box lies in shared memory row after row, swizzled in pieces of 16 bytes. */
 static void move_box(const async_copy *copy, bool loads) {
-    const stand_in_tensor_map *map = &copy->map;
+    const emulator_tensor_map *map = &copy->map;
     const int64_t size = (int64_t)map->stride_bytes[0];
     const unsigned row_bytes = map->box[0] * (unsigned)size;
     for (unsigned r = 0; r < copy->bytes / row_bytes; r++) {
@@ -49,7 +49,7 @@ static void perform(const async_copy *copy, bool loads) {
 }
 
 static async_copy copy_of_box(hopper_box box, unsigned shared, bool adds) {
-    const stand_in_tensor_map *map = box.map;
+    const emulator_tensor_map *map = box.map;
     const int64_t size = (int64_t)map->stride_bytes[0];
     REQUIRE(map->rank == box.rank, "a TMA copy of rank %u has a map of rank %u", box.rank, map->rank);
     REQUIRE(box.at[0] * size % PIECE == 0, "a box does not start on a multiple of 16 bytes");
@@ -67,9 +67,9 @@ static async_copy copy_of_bytes(const void *global, const void *shared, unsigned
     return (async_copy){.map.address = (char *)global, .shared = address, .bytes = bytes, .adds = adds};
 }
 
-static void start_load(const stand_in_block *block, async_load load) {
+static void start_load(const emulator_block *block, async_load load) {
     block_state *state = state_of(block);
-    REQUIRE(state->load_count < MOST_LOADS, "too many loads are in flight");
+    REQUIRE(state->load_count < MAX_LOADS, "too many loads are in flight");
     state->loads[state->load_count++] = load;
     if (load.copy.bytes) memset(shared_bytes(block, load.copy.shared, load.copy.bytes, 1), 0xff, load.copy.bytes);
 }
@@ -91,8 +91,8 @@ void hopper_land_loads(hopper_barrier *barrier) {
 void hopper_load_box(void *to, hopper_box box, hopper_barrier *full, bool multicast) {
     REQUIRE(!multicast || MACHINE->cluster_blocks == 2, "a multicast needs a cluster of two");
     const async_copy copy = copy_of_box(box, hopper_shared_address(to), false);
-    const stand_in_block *first = multicast ? own_block()->cluster : own_block();
-    for (const stand_in_block *block = first; block <= first + multicast; block++)
+    const emulator_block *first = multicast ? own_block()->cluster : own_block();
+    for (const emulator_block *block = first; block <= first + multicast; block++)
         start_load(block, (async_load){copy, twin_of(full, block), .counted_bytes = copy.bytes});
 }
 
@@ -114,7 +114,7 @@ void hopper_track_floats(hopper_barrier *barrier) {
 }
 
 static async_copy *own_store(unsigned number) {
-    return &state_of(own_block())->stores[own_warp()][number % MOST_STORES];
+    return &state_of(own_block())->stores[own_warp()][number % MAX_STORES];
 }
 
 static void start_store(async_copy copy) {
@@ -122,7 +122,7 @@ static void start_store(async_copy copy) {
     REQUIRE(own_lane() == 0, "a store comes from a lane that was not elected");
     for (unsigned lane = 0; lane < WARP; lane++)
         REQUIRE(!thread[lane].unfenced_writes, "TMA reads shared memory that lane %u wrote with no fence", lane);
-    REQUIRE(thread->stores.issued - thread->stores_done < MOST_STORES, "too many stores are in flight");
+    REQUIRE(thread->stores.issued - thread->stores_done < MAX_STORES, "too many stores are in flight");
     *own_store(thread->stores.issued++) = copy;
 }
 

@@ -6,7 +6,7 @@
 #ifndef DSC_TESTS_HOPPER_EMULATION_INSTRUCTIONS_H
 #define DSC_TESTS_HOPPER_EMULATION_INSTRUCTIONS_H
 
-#include "tests/stand_in/machine.h"
+#include "tests/emulator/machine.h"
 
 #include <stdbool.h>
 
@@ -17,7 +17,7 @@ typedef struct {
 
 /* Where a TMA copy starts in its tensor. */
 typedef struct {
-    const stand_in_tensor_map *map;
+    const emulator_tensor_map *map;
     unsigned rank;
     int at[4];
 } hopper_box;

@@ -2,7 +2,7 @@
 #include "tests/hopper/emulation/block.h"
 
 unsigned hopper_shared_address(const void *pointer) {
-    const stand_in_block *block = own_block();
+    const emulator_block *block = own_block();
     return (unsigned)((const char *)pointer - block->shared) + SHARED_START + (block->rank << RANK_SHIFT);
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROWS = 16, K_BYTES = 32, MOST_N = 256 };
+enum { ROWS = 16, K_BYTES = 32, MAX_N = 256 };
 
 typedef float line[K_BYTES]; /* a row of A or a column of B */
 typedef float column __attribute__((vector_size(ROWS * sizeof(float))));
@@ -89,16 +89,16 @@ static void read_registers(line *lines, const hopper_mma *lanes) {
 }
 
 /* Sum 4j + e of lane l is row l / 4 + 8 (e / 2), column 8j + 2 (l % 4) + e % 2. */
-static void add_columns(const hopper_mma *lanes, size_t j, const column products[8]) {
+static void add_columns(const hopper_mma *lanes, size_t j, const column matmuls[8]) {
     for (unsigned l = 0; l < WARP; l++) {
         float *sums = lanes[l].sums + 4 * j;
         for (unsigned e = 0; e < 4; e++)
-            sums[e] = (lanes->adds ? sums[e] : 0) + products[l % 4 * 2 + e % 2][l / 4 + e / 2 * 8];
+            sums[e] = (lanes->adds ? sums[e] : 0) + matmuls[l % 4 * 2 + e % 2][l / 4 + e / 2 * 8];
     }
 }
 
 static void execute(const hopper_mma *lanes) {
-    static line a_rows[ROWS], b[MOST_N];
+    static line a_rows[ROWS], b[MAX_N];
     static column a[K_BYTES];
     const unsigned depth = K_BYTES / lanes->element_bytes;
     for (const hopper_mma *other = lanes; other < lanes + WARP; other++)
@@ -112,10 +112,10 @@ static void execute(const hopper_mma *lanes) {
     for (unsigned k = 0; k < depth; k++)
         for (unsigned row = 0; row < ROWS; row++) a[k][row] = a_rows[row][k];
     for (size_t j = 0; j < lanes->n / 8; j++) {
-        column products[8] = {0};
+        column matmuls[8] = {0};
         for (unsigned k = 0; k < depth; k++)
-            for (size_t c = 0; c < 8; c++) products[c] += a[k] * b[8 * j + c][k];
-        add_columns(lanes, j, products);
+            for (size_t c = 0; c < 8; c++) matmuls[c] += a[k] * b[8 * j + c][k];
+        add_columns(lanes, j, matmuls);
     }
 }
 
@@ -128,8 +128,8 @@ void hopper_start_mma(hopper_mma mma) {
     warp_state *warp = own_warp_state();
     REQUIRE(thread->registers_fenced, "a group of wgmmas does not start with a fence");
     REQUIRE(!thread->unfenced_writes, "a wgmma follows a write to shared memory with no fence");
-    REQUIRE(thread->mmas.issued - warp->mmas_done < MOST_MMAS, "too many wgmmas are in flight");
-    warp->mmas[thread->mmas.issued++ % MOST_MMAS][own_lane()] = mma;
+    REQUIRE(thread->mmas.issued - warp->mmas_done < MAX_MMAS, "too many wgmmas are in flight");
+    warp->mmas[thread->mmas.issued++ % MAX_MMAS][own_lane()] = mma;
 }
 
 void hopper_commit_mmas(void) {
@@ -141,5 +141,5 @@ void hopper_finish_mmas(unsigned pending) {
     sync_warp();
     warp_state *warp = own_warp_state();
     while (warp->mmas_done < end_before(&own_thread()->mmas, pending))
-        execute(warp->mmas[warp->mmas_done++ % MOST_MMAS]);
+        execute(warp->mmas[warp->mmas_done++ % MAX_MMAS]);
 }

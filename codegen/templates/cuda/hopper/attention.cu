@@ -125,7 +125,7 @@ DSC_INLINE void consume(Shared &sh, const Arguments &args, int warp) {
         softmax.exponentiate(s);
         pack(p, s);
 
-        /* The consumers take turns: one runs both of its products while the other does its softmax. */
+        /* The consumers take turns: one runs both of its matmuls while the other does its softmax. */
         for (int tile = diagonal - 1; tile >= lowest; tile--, n++) {
             wait_for(sh.k_full[(n + 1) & 1], (n + 1) >> 1);
             pair_wait(TURN_BARRIER + consumer);

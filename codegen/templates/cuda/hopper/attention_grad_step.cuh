@@ -1,5 +1,5 @@
 /* One step of attention's gradient: 128 keys meet 64 queries. Scores are held transposed (a row is a key), so P and dS
- * feed the dV and dK products straight from registers.
+ * feed the dV and dK matmuls straight from registers.
  *
  * wgmma operands have 208 registers, of which dK and dV take 160, so S and dP cannot both be in flight. Going over
  * makes ptxas serialise every wgmma, and it says so only in an info line. */
@@ -116,7 +116,7 @@ DSC_INLINE void take_step(float (&dq)[48], float (&dk)[96], float (&dv)[64], Sha
     u32 p[16], ds[16];
 
     wait_for(sh.step_full[stage], n >> 1);
-    /* Consumer 1 starts one product late, so that each one's arithmetic falls under the other's products. */
+    /* Consumer 1 starts one matmul late, so that each one's arithmetic falls under the other's matmuls. */
     if (consumer == 1) pair_wait(LEAD_BARRIER);
     start_scores(s, sh.k, sh.q[stage], consumer);
     if (consumer == 0) pair_signal(LEAD_BARRIER);

@@ -2,7 +2,7 @@
  * 128 x DSC_TILE_N. Edges need no code: TMA loads zeros outside a tensor and drops stores outside it.
  *
  * Expects dsc_define_matmul, dsc_emit_pair_epilogue, and:
- *   DSC_A_TRANSPOSED, DSC_B_TRANSPOSED   BF16 only: K is not the factor's contiguous axis
+ *   DSC_A_TRANSPOSED, DSC_B_TRANSPOSED   BF16 only: K is not the operand's contiguous axis
  *   DSC_TILE_N         128, 192 or 256
  *   DSC_SLOTS          2 KB output buffers for each warp; the rest of DSC_SHARED_BYTES becomes stages
  *   DSC_BAND           tile rows walked together, so that their A stays in L2 while B streams by
@@ -15,8 +15,8 @@ static_assert(sizeof(Arguments) == DSC_ARGUMENT_BYTES, "the emitter fills anothe
 
 DSC_INLINE void consume(const Arguments &args, Shared &shared, int warp) {
     /* Without `uniform`, ptxas derives the descriptors again inside the K loop. */
-    const Panels panels = {(u32)uniform(operand(shared.factors[0].a[warp / 4], PANEL_BYTES)),
-                           (u32)uniform(operand(shared.factors[0].b, PANEL_BYTES))};
+    const Panels panels = {(u32)uniform(operand(shared.operands[0].a[warp / 4], PANEL_BYTES)),
+                           (u32)uniform(operand(shared.operands[0].b, PANEL_BYTES))};
     Ring ring;
     u32 next_slot = 0;
     for_each_tile(group_offsets(args), [&](const Tile &tile) {

@@ -2,7 +2,8 @@
  * B for both. */
 #include "codegen/templates/cuda/hopper/gemm_tiles.cuh"
 
-DSC_INLINE void load_factors(const Arguments &args, const Tile &tile, int k, int b_group, Factors &to, Barrier &full) {
+DSC_INLINE void load_operands(const Arguments &args, const Tile &tile, int k, int b_group, OperandTiles &to,
+                              Barrier &full) {
     const dsc_piece piece = dsc_piece_at(0, k);
     const int a_k = k - (int)piece.start;
 #pragma unroll
@@ -33,11 +34,11 @@ DSC_INLINE void load_block_scales(const Arguments &args, const Tile &tile, int k
     barrier_track_floats(full);
 }
 
-DSC_INLINE void load_stage(const Arguments &args, const Tile &tile, int k, Factors &factors, Scales &scales,
+DSC_INLINE void load_stage(const Arguments &args, const Tile &tile, int k, OperandTiles &operands, Scales &scales,
                            Barrier &full) {
     const int b_group = DSC_GROUPED_M ? tile.group : 0;
-    load_factors(args, tile, k, b_group, factors, full);
-    int bytes = sizeof factors; /* includes zero fill, and the panels that the other block sends */
+    load_operands(args, tile, k, b_group, operands, full);
+    int bytes = sizeof operands; /* includes zero fill, and the panels that the other block sends */
     if (FP8) {
         const dsc_piece piece = dsc_piece_at(0, k);
         tma_load(scales.a, args.a_scales[piece.number], tile.row, (k - (int)piece.start) / 128, 0, full);
@@ -70,7 +71,7 @@ DSC_INLINE void produce(const Arguments &args, Shared &shared) {
 #pragma unroll 1
         for (int step = 0; step < tile.k_steps; step++, ring.advance()) {
             producer_wait(shared.empty[ring.stage], ring.parity ^ 1);
-            load_stage(args, tile, tile.k + step * TILE_K, shared.factors[ring.stage], shared.scales[ring.stage],
+            load_stage(args, tile, tile.k + step * TILE_K, shared.operands[ring.stage], shared.scales[ring.stage],
                        shared.full[ring.stage]);
             if (prefetches) prefetch_result(args, tile, step);
         }

@@ -8,7 +8,7 @@ using Sums = float[TILE_N / 2];
 
 /* Descriptors of stage 0. Moving one is a single addition, which matters between a barrier wait and its wgmma. */
 struct Panels {
-    static constexpr u32 STAGE = sizeof(Factors) / 16;
+    static constexpr u32 STAGE = sizeof(OperandTiles) / 16;
     u32 a0, b0;
     __device__ u32 a(u32 stage) const { return a0 + stage * STAGE; }
     __device__ u32 b(u32 stage, int column = 0) const { return b0 + stage * STAGE + column * ROW_BYTES / 16; }
@@ -24,7 +24,7 @@ template <bool TRANSPOSED> DSC_INLINE u64 k_step(u32 panel, int k) {
     return descriptor(TRANSPOSED ? step_rows(panel, k) : step_columns(panel, k, PANEL_BYTES));
 }
 
-/* Starts the product of one stage, as four instructions along K. */
+/* Starts the matmul of one stage, as four instructions along K. */
 DSC_INLINE void multiply_panels(Fragment &d, u32 a, u32 b, bool add) {
     pin(d);
     mma_begin();

@@ -10,7 +10,7 @@ constexpr int TILE_K = FP8 ? 128 : 64; /* one swizzled row, and in FP8 one scale
 constexpr int PANEL_BYTES = 64 * ROW_BYTES, A_PANELS = TILE_M / 64, B_PANELS = TILE_N / 64;
 constexpr int SLOT_BYTES = 16 * ROW_BYTES, SLOT_COLUMNS = WIDE_OUTPUT ? 32 : 64;
 
-struct Factors {
+struct OperandTiles {
     u8 a[A_PANELS][PANEL_BYTES], b[B_PANELS][PANEL_BYTES];
 };
 struct __align__(128) Scales {
@@ -18,10 +18,10 @@ struct __align__(128) Scales {
 };
 
 constexpr int STORE_BYTES = CONSUMER_WARPS * DSC_SLOTS * SLOT_BYTES;
-constexpr int STAGES = (DSC_SHARED_BYTES - STORE_BYTES - 128) / (sizeof(Factors) + sizeof(Scales));
+constexpr int STAGES = (DSC_SHARED_BYTES - STORE_BYTES - 128) / (sizeof(OperandTiles) + sizeof(Scales));
 
 struct Shared {
-    Factors factors[STAGES]; /* swizzled buffers come first, for their alignment */
+    OperandTiles operands[STAGES]; /* swizzled buffers come first, for their alignment */
     u8 slots[CONSUMER_WARPS][DSC_SLOTS][SLOT_BYTES];
     Scales scales[STAGES];
     Barrier full[STAGES], empty[STAGES];

@@ -29,7 +29,7 @@ DSC_INLINE void producer_wait(Barrier &b, u32 parity) {
 }
 
 /* Warp w of a warpgroup holds rows 16w to 16w + 15 of an accumulator; these place its element i among them. Elements
- * 2j and 2j + 1, packed as BF16 pair j, are already laid out as the A operand of a product, four pairs a k-step. */
+ * 2j and 2j + 1, packed as BF16 pair j, are already laid out as the A operand of a matmul, four pairs a k-step. */
 DSC_INLINE int fragment_half(int i) { return i / 2 % 2; }
 DSC_INLINE int fragment_row(int i) { return lane_id() / 4 + 8 * fragment_half(i); }
 DSC_INLINE int fragment_column(int i) { return i / 4 * 8 + lane_id() % 4 * 2 + i % 2; }
@@ -43,11 +43,11 @@ DSC_INLINE u32 operand(const void *start, int panel_distance = 0) {
 template <int ROW = ROW_BYTES> DSC_INLINE u64 descriptor(u32 low) {
     return (ROW == ROW_BYTES ? 1ull : 2ull) << 62 | (u64)(8 * ROW / 16) << 32 | low;
 }
-/* K-step k of a product that sums over a tile's columns. */
+/* K-step k of a matmul that sums over a tile's columns. */
 template <int ROW = ROW_BYTES> DSC_INLINE u32 step_columns(u32 tile, int k, int panel_bytes) {
     return tile + (k * 32 / ROW * panel_bytes + k * 32 % ROW) / 16;
 }
-/* K-step k of a BF16 product that sums over a tile's rows: wgmma calls this operand transposed. */
+/* K-step k of a BF16 matmul that sums over a tile's rows: wgmma calls this operand transposed. */
 template <int ROW = ROW_BYTES> DSC_INLINE u32 step_rows(u32 tile, int k) { return tile + k * ROW; }
 
 /* The compiler does not know that wgmma is asynchronous. Pinning registers before mma_begin and after mma_wait keeps

@@ -16,11 +16,11 @@ DSC_INLINE float score(const Arguments &args, i64 query, i64 key) {
 
 extern "C" __global__ void __launch_bounds__(DSC_THREADS) attend(const __grid_constant__ Arguments args) {
     __shared__ float scores[KEYS], weights[KEYS];
-    const i64 query = blockIdx.x, place = ((const i32 *)args.operands.at[DSC_PLACES])[query / DSC_HEADS];
-    const i64 seen = place < 0 || place >= (i64)DSC_SLOTS * DSC_CONTEXT ? 0 : place % DSC_CONTEXT + 1;
+    const i64 query = blockIdx.x, cache_slot = ((const i32 *)args.operands.at[DSC_CACHE_SLOTS])[query / DSC_HEADS];
+    const i64 seen = cache_slot < 0 || cache_slot >= (i64)DSC_SLOTS * DSC_CONTEXT ? 0 : cache_slot % DSC_CONTEXT + 1;
     float sums[OWN_COLUMNS] = {}, largest = -DSC_INFINITY, total = 0;
     for (i64 start = 0; start < seen; start += KEYS) {
-        const i64 first = (place + 1 - seen + start) * DSC_KEY_HEADS + query % DSC_KEY_HEADS;
+        const i64 first = (cache_slot + 1 - seen + start) * DSC_KEY_HEADS + query % DSC_KEY_HEADS;
         const int count = (int)DSC_MIN(seen - start, KEYS);
         for (int at = threadIdx.x / 32; at < count; at += DSC_WARPS) {
             const float value = score(args, query, first + (i64)at * DSC_KEY_HEADS);

@@ -1,5 +1,5 @@
 /* A matmul of few rows, or of rows that each pick a matrix. Reading B is the cost, so a warp streams one line of it, 16
- * bytes a thread where the shapes allow. Expects dsc_define_matmul's macros, with K contiguous in both factors. */
+ * bytes a thread where the shapes allow. Expects dsc_define_matmul's macros, with K contiguous in both operands. */
 #include "codegen/templates/cuda/portable/block.cuh"
 #include "codegen/templates/cuda/portable/warp.cuh"
 

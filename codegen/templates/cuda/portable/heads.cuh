@@ -90,7 +90,7 @@ template <i64 WIDTH> struct Slice {
 #pragma unroll
         for (int t = 0; t < TILES; t++) {
             const Head<false> tokens = {job, tensor, other, start(t), in_tile(start(t), WIDTH)};
-            multiply(sums[t], shared.panels, Factor<DSC_F32, 1>{shared.weights, 0, PITCH, DSC_TILE}, tokens, 0,
+            multiply(sums[t], shared.panels, MatmulOperand<DSC_F32, 1>{shared.weights, 0, PITCH, DSC_TILE}, tokens, 0,
                      in_tile(other, DSC_TOKENS));
         }
     }

@@ -36,11 +36,11 @@ DSC_INLINE bool find_job(const dsc_operands &operands, Job &job) {
 
 DSC_INLINE void add_piece(const dsc_operands &operands, const Job &job, dsc_piece piece, Panels &panels, Sums &sums) {
     const i64 begin = DSC_MAX(job.k, piece.start), end = DSC_MIN(job.k_end, piece.start + piece.width);
-    const Factor<DSC_IN_DTYPE, DSC_A_K> a = {operands.at[piece.operand],
-                                             piece.offset + job.row * piece.row_stride - piece.start * DSC_A_K,
-                                             piece.row_stride, in_tile(job.row, DSC_M)};
-    const Factor<DSC_IN_DTYPE, DSC_B_K> b = {operands.at[DSC_B], job.group * DSC_B_GROUP + job.column * DSC_B_LINE,
-                                             DSC_B_LINE, in_tile(job.column, DSC_N)};
+    const MatmulOperand<DSC_IN_DTYPE, DSC_A_K> a = {operands.at[piece.operand],
+                                                    piece.offset + job.row * piece.row_stride - piece.start * DSC_A_K,
+                                                    piece.row_stride, in_tile(job.row, DSC_M)};
+    const MatmulOperand<DSC_IN_DTYPE, DSC_B_K> b = {
+        operands.at[DSC_B], job.group * DSC_B_GROUP + job.column * DSC_B_LINE, DSC_B_LINE, in_tile(job.column, DSC_N)};
 #if DSC_IN_DTYPE == DSC_E4M3
     const char *all_a_scales = (const char *)a.base + piece.scales, *all_b_scales = (const char *)b.base + DSC_B_SCALES;
 #pragma unroll 1

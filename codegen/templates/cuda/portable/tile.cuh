@@ -1,4 +1,4 @@
-/* Products on square tiles, in FP32 without tensor cores. Expects DSC_TILE. Each sum runs in order of K. */
+/* Matmuls on square tiles, in FP32 without tensor cores. Expects DSC_TILE. Each sum runs in order of K. */
 #ifndef DSC_PORTABLE_TILE_CUH
 #define DSC_PORTABLE_TILE_CUH
 
@@ -19,8 +19,8 @@ struct __align__(16) Panels {
     float a[STEP][PITCH], b[STEP][PITCH];
 };
 
-/* An operand of a product. Lines are rows of A or columns of B; those from `lines` on count as zero. */
-template <int DTYPE, i64 K_STRIDE> struct Factor {
+/* An operand of a matmul. Lines are rows of A or columns of B; those from `lines` on count as zero. */
+template <int DTYPE, i64 K_STRIDE> struct MatmulOperand {
     static constexpr bool K_IS_CONTIGUOUS = K_STRIDE == 1;
     const void *base;
     i64 first, line_stride;
@@ -32,11 +32,11 @@ template <int DTYPE, i64 K_STRIDE> struct Factor {
 };
 
 /* Neighbouring threads read neighbouring elements, whichever axis is contiguous. */
-template <class F> DSC_INLINE void stage(const F &factor, float (&panel)[STEP][PITCH], i64 from, int depth) {
+template <class F> DSC_INLINE void stage(const F &operand, float (&panel)[STEP][PITCH], i64 from, int depth) {
 #pragma unroll 4
     for (int i = threadIdx.x; i < STEP * DSC_TILE; i += DSC_THREADS) {
         const int line = F::K_IS_CONTIGUOUS ? i / STEP : i % DSC_TILE, k = F::K_IS_CONTIGUOUS ? i % STEP : i / DSC_TILE;
-        panel[k][line] = line < factor.lines && k < depth ? factor.at(line, from + k) : 0;
+        panel[k][line] = line < operand.lines && k < depth ? operand.at(line, from + k) : 0;
     }
 }
 
@@ -46,7 +46,7 @@ DSC_INLINE int in_tile(i64 start, i64 end) { return (int)DSC_MIN(end - start, DS
 
 #define EACH_OWN(i) _Pragma("unroll") for (int i = 0; i < OWN; i++)
 
-/* Adds the product over K from `begin` to `end`. It starts with a barrier, so a factor may lie in shared memory. */
+/* Adds the matmul over K from `begin` to `end`. It starts with a barrier, so an operand may lie in shared memory. */
 template <class A, class B> DSC_INLINE void multiply(Sums &sums, Panels &panels, A a, B b, i64 begin, i64 end) {
     const bool has_sums = own_row(0) < a.lines && own_column(0) < b.lines;
 #pragma unroll 1

@@ -1,0 +1,32 @@
+/* A program's tensors as files hold them. A stack of experts is a file tensor for each expert. */
+#ifndef DSC_RUNTIME_CHECKPOINT_FILE_TENSORS_H
+#define DSC_RUNTIME_CHECKPOINT_FILE_TENSORS_H
+
+#include "ir/program/share.h"
+
+typedef struct {
+    const char *name;
+    dsc_type type; /* in the file */
+    const dsc_tensor *tensor;
+    int64_t first;  /* element of that tensor */
+    int64_t offset; /* among the file's data; set by dsc_lay_out_file_tensors */
+} dsc_file_tensor;
+
+typedef DSC_LIST(dsc_file_tensor) dsc_file_tensors;
+
+typedef bool dsc_tensor_filter(const dsc_tensor *tensor);
+dsc_tensor_filter dsc_is_weight, dsc_is_moment;
+
+/* A NULL filter lists every tensor. */
+dsc_status dsc_list_file_tensors(dsc_arena *arena, const dsc_program *program, dsc_tensor_filter *wanted,
+                                 dsc_file_tensors *file_tensors, dsc_error *err);
+/* Gives each file tensor its offset, and the bytes of a safetensors file that come before its data. */
+dsc_status dsc_lay_out_file_tensors(dsc_arena *arena, dsc_file_tensors *file_tensors, dsc_bytes *header,
+                                    dsc_error *err);
+/* The indices in a rank's buffer of the file tensor's elements. */
+dsc_range dsc_file_tensor_indices(const dsc_file_tensor *file_tensor, const dsc_share *share);
+/* Moves on to the next consecutive elements of the file tensor that the share has, at most DSC_CHUNK of them. They
+ * count from the file tensor's start. Begin with a zeroed segment; false at the end. */
+bool dsc_next_segment(const dsc_file_tensor *file_tensor, const dsc_share *share, dsc_range *segment);
+
+#endif
