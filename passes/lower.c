@@ -2,8 +2,7 @@
  * Needs:      a graph that has been through fuse.
  * Guarantees: an instruction for each kernel and transfer of the rank's stages; a buffer for each stored value; and the
  *             same manifest on every rank. Prepare opens by clearing the gradients and accumulators. With several
- *             stages,
- * the phases that repeat become routines that have no order yet. No buffer has a place. */
+ *             stages, the phases that repeat become routines that have no order yet. No buffer has a place. */
 #include "ir/ops/shapes.h"
 #include "ir/region.h"
 #include "ir/support/numbers.h"

@@ -35,11 +35,9 @@ static int64_t chunk_rows(const dsc_network *n) {
     return rows > DSC_BLOCK ? dsc_round_up(rows, DSC_BLOCK) : rows;
 }
 
-/* The chunks' columns, in the order of the rows. */
-static dsc_node *join_chunks(dsc_network *n, dsc_node **chunks, size_t count) {
-    for (size_t i = 0; i < count && n->cp > 1; i++)
-        chunks[i] = dsc_reshape(n->b, chunks[i], DSC_SHAPE(n->cp, chunks[i]->type.dims[0] / n->cp));
-    return dsc_reshape(n->b, dsc_concat(n->b, chunks, count, n->cp > 1), DSC_SHAPE(n->sequences, n->seq_len));
+/* Under cp, a chunk's column has some rows of each rank. Side by side, such chunks are in the order of the rows. */
+static dsc_node *by_cp_rank(dsc_network *n, dsc_node *column) {
+    return n->cp > 1 ? dsc_reshape(n->b, column, DSC_SHAPE(n->cp, column->type.dims[0] / n->cp)) : column;
 }
 
 static dsc_node *negative_log_likelihood(dsc_builder *b, dsc_node *logits, dsc_node *targets) {
@@ -66,13 +64,16 @@ dsc_node *dsc_cross_entropy(dsc_network *n, dsc_node *state) {
         dsc_node *logits = masked_logits(n, dsc_context_rows(n, state, first, rows));
         dsc_node *losses = negative_log_likelihood(b, logits, dsc_context_rows(n, targets, first, rows));
         dsc_node *is_target = dsc_context_rows(n, mask, first, rows);
-        if (shows_log_probs) log_probs[first / stride] = dsc_unary(b, DSC_OP_NEG, losses);
-        dsc_node *chunk_sum = dsc_sum_all(b, is_policy ? dsc_policy_loss(n, log_probs[first / stride], is_target, first)
+        dsc_node *own_log_probs = shows_log_probs ? dsc_unary(b, DSC_OP_NEG, losses) : NULL;
+        if (own_log_probs) log_probs[first / stride] = by_cp_rank(n, own_log_probs);
+        dsc_node *chunk_sum = dsc_sum_all(b, is_policy ? dsc_policy_loss(n, own_log_probs, is_target, first)
                                                        : dsc_mul(b, losses, is_target));
         dsc_enter(n, head, loc);
         sum = dsc_add(b, sum, chunk_sum);
     }
-    if (shows_log_probs)
-        dsc_output_for(n, DSC_PURPOSE_LOG_PROBS, join_chunks(n, log_probs, (size_t)dsc_ceil_div(own_rows, stride)));
+    if (shows_log_probs) {
+        dsc_node *all = dsc_concat(b, log_probs, (size_t)dsc_ceil_div(own_rows, stride), n->cp > 1);
+        dsc_output_for(n, DSC_PURPOSE_LOG_PROBS, dsc_reshape(b, all, DSC_SHAPE(n->sequences, n->seq_len)));
+    }
     return sum;
 }

@@ -3,8 +3,7 @@
  *
  *   between blocks   each rank has its own tokens, for the norms, the routers and the narrow projections
  *   attention        each has its own heads, of all tokens. It gathers the latents, which are far smaller than the keys
- *   FFNs, o_proj     a cp rank's tokens meet each tp rank's part of the weight, as do those of the embedding and the
- * head */
+ *   the rest         a cp rank's tokens meet each tp rank's part of an FFN, o_proj, the embedding or the head */
 #include "frontend/model/network.h"
 
 const dsc_sharding dsc_by_tokens = {.dims[0] = {{DSC_GROUP_CP, DSC_GROUP_TP}}};

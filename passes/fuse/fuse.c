@@ -1,7 +1,7 @@
 /* fuse: groups nodes into kernels, by the rules of roots.c and groups.c. It knows no pattern.
  * Needs:      no gradient request.
  * Guarantees: every node has a kernel, but for named buffers, transfers and windows of memory. Each rounding and the
- * order of each sum stay, so on the CPU no bit of any result changes. */
+ *             order of each sum stay, so on the CPU no bit of any result changes. */
 #include "passes/fuse/plan.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"

@@ -2,7 +2,7 @@
  * Needs:      a program; with several stages, one that has been scheduled.
  * Guarantees: two buffers overlap only if no instruction runs while both hold a value, however often the micro-batch
  *             phases and the step repeat. A transfer's buffers live until its wait. One of the manifest overlaps
- * nothing. */
+ *             nothing. */
 #include "ir/support/numbers.h"
 #include "passes/memory/activation_slots.h"
 #include "passes/memory/packing.h"

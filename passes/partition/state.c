@@ -1,8 +1,8 @@
 /* Data, expert and ZeRO-1 parallelism, each as a sharding of the named tensors. The ops' rules do the rest.
  *   experts   a stack of experts is split over ep, and so is the gradient that a grouped matmul gives for it
- *   data      each rank has its own micro-batches, so a gradient or an accumulator is a partial sum over all its
- * replicas ZeRO-1    a weight, its moments and its summed gradient are flat over their replicas. Prepare gathers the
- * weight, so all replicas compute with the same bits */
+ *   data      each rank has its own micro-batches, so a gradient or an accumulator is a partial sum over its replicas
+ *   ZeRO-1    a weight, its moments and its summed gradient are flat over their replicas. Prepare gathers the weight,
+ *             so all replicas compute with the same bits */
 #include "passes/partition/stage_sets.h"
 #include "passes/partition/steps.h"
 #include "passes/sharding/propagation.h"
@@ -75,7 +75,7 @@ static dsc_node *declare_shared(sharder *s, const dsc_node *named) {
 }
 
 /* Under ZeRO-1 the micro-batches add to an accumulator of each rank's own, and the gradient's name goes to the summed
- * shard.  */
+ * shard. */
 static dsc_node *declare(sharder *s, const dsc_node *old) {
     dsc_builder *b = &s->p.r.b;
     if (old->op == DSC_OP_INPUT) return dsc_build_like(b, old, NULL);
@@ -239,7 +239,7 @@ static dsc_node *rebuild(sharder *s, const dsc_node *old) {
     enter(s, old, dsc_node_is(old, DSC_NAMED) ? DSC_PHASE_SETUP : old->site.phase);
     check_expert_gradients(s, old);
     if (dsc_node_is(old, DSC_NAMED)) return declare(s, old);
-    if (dsc_node_is(old, DSC_IN_PLACE)) return update_state(s, old, &inputs);
+    if (dsc_node_is(old, DSC_IN_PLACE) && old->input_count) return update_state(s, old, &inputs);
     if (own->is_per_rank) return run_per_rank(s, old, &inputs);
     dsc_node *value = dsc_propagate(&s->p, old, &inputs, is_after_the_batch(old) ? DSC_EVERY_AXIS : DSC_GROUP_EP);
     own->is_term = is_scalar && (value->type.sharding.partial || s->sets[old->id].stage != s->everywhere);

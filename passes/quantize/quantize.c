@@ -1,7 +1,7 @@
 /* quantize: asks each op's rule how the run's precision rounds it, and writes each rounding as an op.
  * Needs:      the gradients to be built, so that all three matmuls of a linear layer are here.
  * Guarantees: no narrow is left. A value is rounded where it is made, so the backward saves the narrow form; a weight
- * is rounded once a step, in prepare. Later passes keep every rounding. */
+ *             is rounded once a step, in prepare. Later passes keep every rounding. */
 #include "passes/passes.h"
 #include "passes/quantize/input_gradients.h"
 #include "passes/quantize/saved_activations.h"

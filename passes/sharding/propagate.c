@@ -2,7 +2,7 @@
  * starts from the shardings that weights declare and that reshard ops ask for, and follows each op's rule.
  * Guarantees: the same values and shapes. Every op's operands are sharded as its rule needs. A loss, and what is added
  *             to a gradient or an accumulator, is a partial sum over these ranks, which partition completes with the
- * sum over the batch. With one such rank, no reshard or sharding is left. */
+ *             sum over the batch. With one such rank, no reshard or sharding is left. */
 #include "passes/passes.h"
 #include "passes/sharding/propagation.h"
 

@@ -75,7 +75,7 @@ static bool is_same_call(const dsc_program *program, const dsc_invocation *a, co
 }
 
 /* A long order reuses a few copies of each activation slot, so most of its invocations share their actions with an
- * earlier one.  */
+ * earlier one. */
 static dsc_status bind_order(dsc_executor *executor, const dsc_order *order, dsc_error *err) {
     const dsc_program *program = &executor->image.program;
     dsc_actions *actions = DSC_NEW(&executor->arena, dsc_actions, order->count);

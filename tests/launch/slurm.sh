@@ -88,6 +88,7 @@ has_lost_nothing() {
 runs_on() {
     local steps
     steps=$(steps_of run)
+    sleep 2 # Slurm refuses a start in the second in which it revoked the job's last credential
     scontrol update "job=$job" StartTime=now
     eventually 200 is_past_step run $((steps + 2))
 }
