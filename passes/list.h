@@ -7,6 +7,8 @@
 typedef struct {
     const char *name, *summary;
     dsc_pass_function *run;
+    /* Scripts know the first release's dumps by their numbers. A newer pass takes the number before it and a letter. */
+    const char *letter;
 } dsc_pass;
 
 extern const dsc_pass dsc_passes[];

@@ -6,6 +6,7 @@
 #include "runtime/executor.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct {
     const char *folder;
@@ -17,7 +18,11 @@ static dsc_status dump_module(void *context, const char *pass, const dsc_module 
     dsc_arena scratch = {0};
     dsc_text text = {.arena = &scratch};
     dsc_module_print(module, &text);
-    const char *path = dsc_arena_printf(&scratch, "%s/%02d-%s.ir", dumps->folder, dumps->count++, pass);
+    const char *letter = "";
+    for (size_t i = 0; i < dsc_pass_count; i++)
+        if (dsc_passes[i].letter && !strcmp(pass, dsc_passes[i].name)) letter = dsc_passes[i].letter;
+    if (!*letter) dumps->count++;
+    const char *path = dsc_arena_printf(&scratch, "%s/%02d%s-%s.ir", dumps->folder, dumps->count - 1, letter, pass);
     const dsc_status status =
         path && !text.failed ? dsc_write_file(path, (dsc_bytes){text.data, text.length}, 0, err) : dsc_no_memory(err);
     dsc_arena_release(&scratch);

@@ -15,6 +15,8 @@ same out autodiff.ir
 ok dsc ir small.yaml --precision fp8 --dump-ir dumps
 same dumps/00-input.ir front.ir
 has dumps/03-quantize.ir e4m3
+# The first release's names.
+ok ls dumps/{01-autodiff,09-fuse,10-lower,14-check-comm}.ir
 for dump in dumps/*.ir; do
     ok dsc opt - <"$dump"
     same out "$dump"

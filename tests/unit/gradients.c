@@ -122,6 +122,7 @@ static void the_cases_cover_every_rule(void **state) {
     }
     for (dsc_op op = 0; op < DSC_OP_COUNT; op++) {
         const dsc_op_info *info = dsc_op_lookup(op);
+        if (info->flags & (DSC_TRANSFER | DSC_SYMBOLIC)) continue; /* these need ranks; see random_shardings.c */
         if (info->rules->grad && info->rules->grad != dsc_grad_none && !covered[op])
             fail_msg("no case has %s", info->name);
     }
