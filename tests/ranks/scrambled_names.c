@@ -46,10 +46,11 @@ static dsc_executor *start(dsc_test *t, const dsc_image *image) {
     for (size_t i = 0; i < program->tensors.count; i++) {
         const dsc_tensor *tensor = &program->tensors.items[i];
         const dsc_share share = dsc_executor_share(executor, tensor);
-        uint64_t seed = i;
-        for (int64_t k = 0; tensor->role == DSC_ROLE_WEIGHT && k < share.first + share.count; k++) {
+        for (int64_t k = 0; tensor->role == DSC_ROLE_WEIGHT && k < share.count; k++) {
+            const int64_t element = dsc_share_segment(&share, k).first;
+            uint64_t seed = (i << 32 | (uint64_t)element) * 0x9e3779b97f4a7c15U;
             const float value = dsc_test_random(&seed);
-            if (k >= share.first) require_ok(t, dsc_executor_write_floats(executor, tensor, k, 1, &value, &t->err));
+            require_ok(t, dsc_executor_write_floats(executor, tensor, element, 1, &value, &t->err));
         }
     }
     return executor;
@@ -91,7 +92,8 @@ static dsc_test_tensors train(dsc_test *t, bool scrambles) {
         const dsc_share share = dsc_executor_share(executor, tensor);
         if (!share.count) continue;
         float *values = dsc_test_add(t, &results, tensor->name, share.count);
-        require_ok(t, dsc_executor_read_floats(executor, tensor, share.first, share.count, values, &t->err));
+        const int64_t first = dsc_share_segment(&share, 0).first; /* with no tp, a share is contiguous */
+        require_ok(t, dsc_executor_read_floats(executor, tensor, first, share.count, values, &t->err));
     }
     dsc_executor_destroy(executor);
     dsc_data_close(data);
@@ -136,12 +138,14 @@ static void generation_gives_the_same_tokens(void **state) {
 
 int main(int argc, char **argv) {
     (void)argc;
-    const struct CMUnitTest tests[] = {DSC_TEST(training_gives_the_same_bits),
-                                       DSC_TEST(generation_gives_the_same_tokens)};
+    /* Apart, so that a rank whose first test fails ends the run, and does not leave the others waiting. */
+    const struct CMUnitTest first[] = {DSC_TEST(training_gives_the_same_bits)};
+    const struct CMUnitTest second[] = {DSC_TEST(generation_gives_the_same_tokens)};
     dsc_error err = {""};
     dsc_status status =
         dsc_launcher_size() ? dsc_world_join(TIMEOUT_SECONDS, &world, &err) : dsc_launch(RANKS, argv, &err);
-    if (world && status == DSC_OK && cmocka_run_group_tests(tests, NULL, NULL))
+    if (world && status == DSC_OK &&
+        (cmocka_run_group_tests(first, NULL, NULL) || cmocka_run_group_tests(second, NULL, NULL)))
         status = dsc_fail(&err, "a test failed");
     status = dsc_world_leave(world, status, &err);
     if (status != DSC_OK) fprintf(stderr, "%s\n", err.message);
