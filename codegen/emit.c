@@ -76,3 +76,15 @@ void dsc_add_call(dsc_emitter *e, const char *entry, int64_t grid_x, int64_t gri
     }
     if (!DSC_PUSH(e->arena, e->kernel.calls, call)) e->text.failed = true;
 }
+
+dsc_status dsc_emit_loops(dsc_emitter *e, dsc_status (*emit_loop)(dsc_emitter *e, size_t index), size_t *count) {
+    const dsc_region *whole = e->region;
+    *count = 0;
+    for (dsc_region loop = {0}; dsc_region_next_loop(whole, &loop);) {
+        e->region = &loop;
+        const dsc_status status = emit_loop(e, (*count)++);
+        e->region = whole;
+        DSC_TRY(status);
+    }
+    return DSC_OK;
+}

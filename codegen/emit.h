@@ -67,4 +67,7 @@ bool dsc_has_few_rows(const dsc_region *region, int64_t max_rows);
 typedef dsc_status dsc_emit_function(dsc_emitter *e);
 dsc_emit_function dsc_cpu_emit_fused, dsc_cpu_emit_templated, dsc_cuda_emit_fused, dsc_cuda_emit_templated;
 
+/* Calls emit_loop for each loop of a fused kernel, with that loop as the region, and gives their number. */
+dsc_status dsc_emit_loops(dsc_emitter *e, dsc_status (*emit_loop)(dsc_emitter *e, size_t index), size_t *count);
+
 #endif

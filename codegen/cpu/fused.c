@@ -156,14 +156,8 @@ static dsc_status emit_loop(dsc_emitter *e, size_t number) {
 }
 
 dsc_status dsc_cpu_emit_fused(dsc_emitter *e) {
-    const dsc_region *whole = e->region;
-    size_t count = 0;
-    for (dsc_region loop = {0}; dsc_region_next_loop(whole, &loop);) {
-        e->region = &loop;
-        const dsc_status status = emit_loop(e, count++);
-        e->region = whole;
-        DSC_TRY(status);
-    }
+    size_t count;
+    DSC_TRY(dsc_emit_loops(e, emit_loop, &count));
     dsc_text_add(&e->text, "\nvoid dsc_kernel(void *const *addresses, char *scratch) {\n");
     for (size_t i = 0; i < count; i++)
         dsc_text_printf(&e->text, "    loop%zu((const dsc_operands *)addresses, scratch);\n", i);

@@ -31,15 +31,8 @@ static dsc_status emit_loop(dsc_emitter *e, size_t number) {
 }
 
 dsc_status dsc_cuda_emit_fused(dsc_emitter *e) {
-    const dsc_region *whole = e->region;
     dsc_emit_template(e, "cuda/portable/block.cuh");
     dsc_emit_template(e, "cuda/fused/vectors.cuh");
-    size_t count = 0;
-    for (dsc_region loop = {0}; dsc_region_next_loop(whole, &loop);) {
-        e->region = &loop;
-        const dsc_status status = emit_loop(e, count++);
-        e->region = whole;
-        DSC_TRY(status);
-    }
-    return DSC_OK;
+    size_t count;
+    return dsc_emit_loops(e, emit_loop, &count);
 }
