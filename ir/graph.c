@@ -93,6 +93,10 @@ const dsc_node *dsc_node_origin(const dsc_node *node) {
     return node;
 }
 
+bool dsc_node_is_mutable(const dsc_node *node) {
+    return dsc_node_is(node, DSC_NAMED | DSC_IN_PLACE) && node->op != DSC_OP_INPUT;
+}
+
 bool dsc_holds_a_sum(const dsc_node *version) {
     const dsc_role role = dsc_node_role(dsc_node_origin(version));
     return role == DSC_ROLE_GRADIENT || role == DSC_ROLE_ACCUMULATOR;

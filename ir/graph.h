@@ -88,6 +88,8 @@ bool dsc_node_is_window(const dsc_node *node, int64_t *offset);
 
 /* The buffer of which the node is a version: a state or parameter, after any in-place updates. Else the node. */
 const dsc_node *dsc_node_origin(const dsc_node *node);
+/* Whether an update in place may overwrite it, so that it cannot be read later than the graph reads it. */
+bool dsc_node_is_mutable(const dsc_node *node);
 /* Whether it is a version of a gradient or an accumulator, to which every micro-batch and every rank adds. */
 bool dsc_holds_a_sum(const dsc_node *version);
 /* Whether that phase comes after all of them have, so that it reads their total. */

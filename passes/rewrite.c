@@ -19,6 +19,10 @@ dsc_node *dsc_rewrite_copy(dsc_rewrite *r, const dsc_node *old, const dsc_inputs
     return r->map[old->id] = copy;
 }
 
+dsc_node *dsc_as_value(dsc_builder *b, dsc_node *x) {
+    return dsc_node_is_mutable(x) ? dsc_build(b, &(dsc_node_request){DSC_OP_CAST, DSC_INPUTS(x), .type = x->type}) : x;
+}
+
 dsc_status dsc_rewrite_finish(dsc_rewrite *r) {
     DSC_TRY(r->b.status);
     *r->old = r->fresh;

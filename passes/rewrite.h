@@ -18,6 +18,8 @@ dsc_status dsc_rewrite_start(dsc_rewrite *r, dsc_graph *graph, dsc_arena *scratc
 dsc_inputs dsc_rewrite_inputs(const dsc_rewrite *r, const dsc_node *old);
 /* Builds a node like `old` at the builder's site, and maps `old` to it. The first copy keeps the label. */
 dsc_node *dsc_rewrite_copy(dsc_rewrite *r, const dsc_node *old, const dsc_inputs *inputs);
+/* For an op that turns out to change nothing: x, or a copy of it if it may be overwritten later. */
+dsc_node *dsc_as_value(dsc_builder *b, dsc_node *x);
 /* Puts the new graph, sorted by phase, in the old one's place. */
 dsc_status dsc_rewrite_finish(dsc_rewrite *r);
 

@@ -17,13 +17,8 @@ static dsc_node *own_part(dsc_localizer *l, const dsc_node *named) {
     dsc_node model = *named;
     model.type = dsc_local_type(l->layout, &named->type);
     model.type.sharding = named->type.sharding;
-    dsc_attr attrs[DSC_ATTR_COUNT] = {{DSC_ATTR_GLOBAL_SHAPE, .shape = &named->type}};
-    if (!dsc_is_replicated(&named->type.sharding)) {
-        model.attrs = attrs;
-        model.attr_count = 1;
-        for (size_t i = 0; i < named->attr_count; i++)
-            if (named->attrs[i].key != DSC_ATTR_GLOBAL_SHAPE) attrs[model.attr_count++] = named->attrs[i];
-    }
+    if (!dsc_is_replicated(&named->type.sharding))
+        dsc_set_attr(b, &model, (dsc_attr){DSC_ATTR_GLOBAL_SHAPE, .shape = &named->type});
     dsc_node *part = dsc_build_like(b, &model, NULL);
     if (dsc_node_role(named) == DSC_ROLE_RANK) l->indices[dsc_node_group(named)] = part;
     return part;
@@ -33,10 +28,8 @@ static dsc_node *rebuild(dsc_localizer *l, dsc_expert_exchange *experts, const d
     dsc_inputs inputs = dsc_rewrite_inputs(&l->r, old);
     l->r.b.site = old->site;
     if (dsc_node_is(old, DSC_NAMED)) return own_part(l, old);
-    /* A copy of other state stands still while that is overwritten. */
-    if (old->op == DSC_OP_FULL_TO_SHARD && dsc_node_is(inputs.at[0], DSC_NAMED | DSC_IN_PLACE) &&
-        inputs.at[0]->op != DSC_OP_PARAM)
-        return dsc_build(&l->r.b, &(dsc_node_request){DSC_OP_CAST, inputs.at, 1, .type = old->type});
+    /* Only the update overwrites a parameter, after all its parts have been read. */
+    if (old->op == DSC_OP_FULL_TO_SHARD && inputs.at[0]->op != DSC_OP_PARAM) return dsc_as_value(&l->r.b, inputs.at[0]);
     if (old->op == DSC_OP_FULL_TO_SHARD || old->op == DSC_OP_SHARD_TO_FULL) return inputs.at[0];
     dsc_node *exchanged = l->layout->ep > 1 ? dsc_exchange_experts(experts, old, &inputs) : NULL;
     dsc_node *made = exchanged ? exchanged : dsc_localize(l, old, &inputs);

@@ -196,11 +196,7 @@ static dsc_group summed_whole(const change *c, const dsc_sharding *to) {
 dsc_node *dsc_change_sharding(dsc_localizer *l, dsc_node *x, const dsc_type *from, dsc_sharding to,
                               dsc_precision lowest) {
     change c = {l, x, from->sharding, lowest != DSC_PRECISION_FP32 && !l->is_final, dsc_reshard_note(l, from, to)};
-    if (c.now.flat) {
-        dsc_type block = *from;
-        block.sharding.flat = DSC_GROUP_SELF;
-        transfer(&c, DSC_OP_ALL_GATHER, c.now.flat, dsc_local_type(l->layout, &block));
-    }
+    if (c.now.flat) transfer(&c, DSC_OP_ALL_GATHER, c.now.flat, dsc_block_type(l->layout, from));
     sum_over(&c, summed_whole(&c, &to));
     change_splits(&c, &to);
     count_once(&c, dsc_group_without(to.partial, c.now.partial));

@@ -42,9 +42,7 @@ static bool has_zero_padding(const dsc_node *old) {
 static dsc_node *without_padding(dsc_localizer *l, const dsc_node *old, dsc_node *shard) {
     dsc_builder *b = &l->r.b;
     const dsc_group group = old->type.sharding.flat;
-    dsc_type block = old->type;
-    block.sharding.flat = DSC_GROUP_SELF;
-    block = dsc_local_type(l->layout, &block);
+    const dsc_type block = dsc_block_type(l->layout, &old->type);
     const int64_t elements = dsc_type_elements(&block), length = shard->type.dims[0];
     if (has_zero_padding(old) || length * dsc_group_size(l->layout, group) == elements) return shard;
     /* Shards before the one with the end are full, and those after it are empty. */

@@ -6,11 +6,16 @@ dsc_status dsc_localizer_start(dsc_localizer *l, dsc_graph *graph, const dsc_pas
     return dsc_rewrite_start(&l->r, graph, scratch, err);
 }
 
-dsc_type dsc_local_type(const dsc_layout *layout, const dsc_type *global) {
+dsc_type dsc_block_type(const dsc_layout *layout, const dsc_type *global) {
     dsc_type type = *global;
     type.sharding = (dsc_sharding){0};
     for (int dim = 0; dim < type.rank; dim++)
         if (global->sharding.dims[dim].by[0]) type.dims[dim] /= dsc_split_parts(layout, global->sharding.dims[dim]);
+    return type;
+}
+
+dsc_type dsc_local_type(const dsc_layout *layout, const dsc_type *global) {
+    const dsc_type type = dsc_block_type(layout, global);
     if (!global->sharding.flat) return type;
     return DSC_TYPE(type.dtype,
                     dsc_shard_length(dsc_type_elements(&type), dsc_group_size(layout, global->sharding.flat)));

@@ -16,6 +16,8 @@ typedef struct {
 dsc_status dsc_localizer_start(dsc_localizer *l, dsc_graph *graph, const dsc_pass_options *options, bool is_final,
                                dsc_arena *scratch, dsc_error *err);
 
+/* What the splits of its dimensions leave a rank, before any flat sharding. */
+dsc_type dsc_block_type(const dsc_layout *layout, const dsc_type *global);
 /* The shape of one rank's part. */
 dsc_type dsc_local_type(const dsc_layout *layout, const dsc_type *global);
 /* An i32[]: this rank's index in the group. */

@@ -51,7 +51,7 @@ static dsc_node *rebuild(dsc_propagation *p, const dsc_node *old, dsc_group axes
     if (dsc_node_is(old, DSC_NAMED)) return dsc_copy_sharded(p, old, &inputs, dsc_declared_splits(p, &old->type, axes));
     /* No collective runs before the first step. */
     if (old->op == DSC_OP_RESHARD && (!axes || old->site.phase < DSC_PHASE_PREPARE))
-        return dsc_as_value(&p->r.b, inputs.at[0]);
+        return dsc_as_sharded_value(p, inputs.at[0]);
     if (old->site.phase >= DSC_PHASE_REDUCE) return leave_for_partition(p, old, &inputs, axes);
     read_totals(p, old, &inputs);
     return dsc_node_is(old, DSC_IN_PLACE) ? update_state(p, old, &inputs, axes) : dsc_propagate(p, old, &inputs, axes);

@@ -82,8 +82,7 @@ static bool can_sink(const dsc_propagation *p, const dsc_node *value, dsc_shardi
         !dsc_node_is(value, DSC_POINTWISE | DSC_VIEW) || (value->site.phase == DSC_PHASE_SETUP && value->input_count))
         return false;
     for (size_t k = 0; k < value->input_count; k++) /* state may have changed since */
-        if (dsc_node_is(value->inputs[k], DSC_NAMED | DSC_IN_PLACE) && value->inputs[k]->op != DSC_OP_INPUT)
-            return false;
+        if (dsc_node_is_mutable(value->inputs[k])) return false;
     return true;
 }
 
@@ -136,10 +135,8 @@ dsc_node *dsc_copy_sharded(dsc_propagation *p, const dsc_node *old, const dsc_in
     return with_sharding(dsc_rewrite_copy(&p->r, old, inputs), sharding);
 }
 
-dsc_node *dsc_as_value(dsc_builder *b, dsc_node *x) {
-    if (!dsc_node_is(x, DSC_NAMED | DSC_IN_PLACE) || x->op == DSC_OP_INPUT) return x;
-    return with_sharding(dsc_build(b, &(dsc_node_request){DSC_OP_CAST, DSC_INPUTS(x), .type = x->type}),
-                         x->type.sharding);
+dsc_node *dsc_as_sharded_value(dsc_propagation *p, dsc_node *x) {
+    return with_sharding(dsc_as_value(&p->r.b, x), x->type.sharding);
 }
 
 /* Sums and reshapes that end in one number add up every element, however those are spread. The total is taken where
@@ -168,7 +165,7 @@ dsc_node *dsc_propagate(dsc_propagation *p, const dsc_node *old, dsc_inputs *inp
     dsc_builder *b = &p->r.b;
     if (old->op == DSC_OP_RESHARD) {
         const dsc_sharding asked = dsc_declared_splits(p, &old->type, axes & dsc_model_axes(p->layout));
-        return dsc_as_value(b, resharded(p, inputs->at[0], asked, dsc_node_lowest(old)));
+        return dsc_as_sharded_value(p, resharded(p, inputs->at[0], asked, dsc_node_lowest(old)));
     }
     bool is_sharded = false;
     for (size_t k = 0; k < old->input_count; k++) is_sharded |= !dsc_is_replicated(&inputs->at[k]->type.sharding);

@@ -30,8 +30,8 @@ dsc_node *dsc_resharded(dsc_propagation *p, dsc_node *value, dsc_sharding wanted
 dsc_node *dsc_copy_sharded(dsc_propagation *p, const dsc_node *old, const dsc_inputs *inputs, dsc_sharding sharding);
 /* Copies `old` by its rule, split along `axes` alone. It may run on flat shards only if those are all of the mesh. */
 dsc_node *dsc_propagate(dsc_propagation *p, const dsc_node *old, dsc_inputs *inputs, dsc_group axes);
-/* For an op that turns out to change nothing: x, or a copy of it if it is state that may be overwritten later. */
-dsc_node *dsc_as_value(dsc_builder *b, dsc_node *x);
+/* As dsc_as_value, with x's sharding. */
+dsc_node *dsc_as_sharded_value(dsc_propagation *p, dsc_node *x);
 
 #define DSC_EVERY_AXIS ((dsc_group)(DSC_GROUP_COUNT - 1))
 

@@ -6,7 +6,7 @@
 /* Whether the node's operands may be read later than it reads them: state may have been overwritten by then. */
 static bool is_transparent(const dsc_node *node) {
     for (size_t k = 0; k < node->input_count; k++)
-        if (dsc_node_is(node->inputs[k], DSC_NAMED | DSC_IN_PLACE) && node->inputs[k]->op != DSC_OP_INPUT) return false;
+        if (dsc_node_is_mutable(node->inputs[k])) return false;
     return true;
 }
 
