@@ -37,6 +37,11 @@ plan wide.yaml --memory-limit $((peak - 1))
 says '.fits == false and (.advice | test("rank [01] is the fullest.*--recompute auto"))'
 plan wide.yaml --memory-limit 1GiB
 says '.memory_limit_bytes == 1073741824 and (.advice | test("larger --ep") and (test("recompute") | not))'
+# The advice leads with what shrinks the largest part: the experts' gradients, the activations, or a vast vocabulary's.
+leads_with() { plan wide.yaml --pp 1 --precision bf16 --schedule 1f1b "${@:2}" && says ".advice | test(\"help: $1;\")"; }
+leads_with 'a larger --ep' --ep 1 --memory-limit 4GiB
+leads_with 'a smaller --micro-batch' --micro-batch 8 --recompute full --memory-limit 6GiB
+leads_with 'a larger --tp' --set model.vocab=1000000 --set 'model.layers.0.repeat=1' --memory-limit 4GiB
 ok dsc plan wide.yaml --memory-limit 1GiB
 has out 'DOES NOT FIT'
 ok dsc plan wide.yaml --memory-limit 1GiB --format order

@@ -1,8 +1,8 @@
 #include "frontend/planner/plan/summary.h"
 
+#include "frontend/planner/plan/advice.h"
 #include "frontend/spec/keys.h"
 #include "frontend/spec/layout.h"
-#include "frontend/spec/splits.h"
 #include "ir/program/stash.h"
 #include "runtime/json.h"
 
@@ -83,16 +83,8 @@ void dsc_print_layout_flags(const dsc_spec *spec, dsc_text *out) {
         dsc_text_printf(out, "%s%" PRId64, i ? "," : " --stage-layers ", compile->stage_layers.items[i]);
 }
 
-void dsc_offer_advice(dsc_text *out, const char **separator, bool helps, const char *advice) {
-    if (!helps) return;
-    dsc_text_printf(out, "%s%s", *separator, advice);
-    *separator = "; ";
-}
-
 static void advise(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) {
     const int64_t *bytes = usage[plan->fullest].bytes;
-    const dsc_spec *spec = plan->spec;
-    const dsc_layout *layout = &plan->options.layout;
     const int64_t over = plan->peak_bytes - plan->reserved.limit;
     const int64_t passing = bytes[DSC_MEMORY_ACTIVATIONS] + bytes[DSC_MEMORY_TEMPORARIES];
     dsc_text_printf(out,
@@ -100,31 +92,7 @@ static void advise(const dsc_plan *plan, const dsc_usage *usage, dsc_text *out) 
                     "activations and temporaries. ",
                     plan->fullest, dsc_bytes_text((double)over).text,
                     dsc_bytes_text((double)(plan->peak_bytes - passing)).text, dsc_bytes_text((double)passing).text);
-    const char *separator = "What would help: ";
-    bool has_experts_to_spread = false;
-    for (size_t i = 0; i < spec->model.survey.experts.count; i++)
-        has_experts_to_spread |= spec->model.survey.experts.items[i] > layout->ep;
-    const bool can_shrink = passing > over, recomputes_all = spec->compile.recompute >= DSC_RECOMPUTE_FULL;
-    dsc_offer_advice(out, &separator, can_shrink && !recomputes_all, "--recompute auto");
-    dsc_offer_advice(out, &separator, can_shrink && spec->train.micro_batch > 1, "a smaller --micro-batch");
-    dsc_offer_advice(out, &separator, can_shrink && layout->ep > 1 && spec->compile.routed_headroom > 1.1,
-                     "a lower --routed-headroom");
-    dsc_offer_advice(out, &separator, can_shrink && (plan->options.no_fuse || plan->options.no_inline), "fusion");
-    dsc_offer_advice(out, &separator, !spec->compile.memory_limit && plan->reserved.nccl / 2 > over,
-                     "a smaller --comm-sms");
-    const int64_t cp = spec->parallel.cp, tp = spec->parallel.tp;
-    dsc_offer_advice(out, &separator,
-                     can_shrink && spec->train.micro_batch == 1 && !dsc_check_splits(spec, 2 * cp, tp, true, NULL),
-                     "a larger --cp");
-    dsc_offer_advice(out, &separator, !dsc_check_splits(spec, cp, 2 * tp, true, NULL), "a larger --tp");
-    dsc_offer_advice(out, &separator, has_experts_to_spread,
-                     layout->ep < layout->dp * cp * tp ? "a larger --ep" : "a larger --ep, with more GPUs in a stage");
-    dsc_offer_advice(out, &separator, dsc_layout_stages(layout) < plan->options.layers, "a larger --pp");
-    dsc_offer_advice(out, &separator, layout->schedule == DSC_SCHEDULE_DUALPIPE,
-                     "--schedule dualpipev, which holds each stage once");
-    dsc_offer_advice(out, &separator, bytes[DSC_MEMORY_WEIGHTS] + bytes[DSC_MEMORY_MOMENTS] > over / 2,
-                     "a larger --dp");
-    dsc_offer_advice(out, &separator, true, "or dsc tune, which searches these.");
+    dsc_print_advice(plan, &usage[plan->fullest], out);
 }
 
 static void print_overflow(const dsc_plan *plan, dsc_text *out) {

@@ -14,8 +14,6 @@ dsc_quantity dsc_seconds_text(double seconds);
 /* A JSON key as words. */
 dsc_quantity dsc_key_words(const char *key);
 
-/* Adds to a list of what would help, if it does. */
-void dsc_offer_advice(dsc_text *out, const char **separator, bool helps, const char *advice);
 /* The rest of a line. */
 void dsc_print_reserved(const dsc_reserved *reserved, const dsc_cluster *cluster, dsc_text *out);
 struct json_t *dsc_reserved_json(const dsc_reserved *reserved);

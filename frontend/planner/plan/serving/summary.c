@@ -10,6 +10,13 @@ const char *dsc_unit_name(const dsc_serving_unit *unit) {
     return names[unit->spec.generate.phases];
 }
 
+/* Adds to a list of what would help, if it does. */
+static void offer_advice(dsc_text *out, const char **separator, bool helps, const char *advice) {
+    if (!helps) return;
+    dsc_text_printf(out, "%s%s", *separator, advice);
+    *separator = "; ";
+}
+
 void dsc_advise_on_unit(const dsc_serving_unit *unit, dsc_text *out) {
     const dsc_serving_memory *memory = &unit->memory;
     const dsc_spec *spec = &unit->spec;
@@ -23,13 +30,13 @@ void dsc_advise_on_unit(const dsc_serving_unit *unit, dsc_text *out) {
         dsc_text_printf(out, "--%scache-tokens %" PRId64, prefills ? "prefill-" : "", memory->max_cache_tokens);
         separator = "; ";
     }
-    dsc_offer_advice(out, &separator, memory->bytes[DSC_SERVING_CACHE] > over && !spec->generate.cache_tokens,
-                     "a smaller --batch or --seq-len");
-    dsc_offer_advice(out, &separator, passing > over && unit->prefill_rows, "a smaller --prefill-tokens");
-    dsc_offer_advice(out, &separator, spec->compile.precision != DSC_PRECISION_FP8, "a lower --precision");
-    dsc_offer_advice(out, &separator, spec->model.survey.experts.count,
-                     prefills ? "a larger --prefill-ep" : "a larger --ep");
-    dsc_offer_advice(out, &separator, true, prefills ? "a larger --prefill-tp." : "a larger --tp.");
+    offer_advice(out, &separator, memory->bytes[DSC_SERVING_CACHE] > over && !spec->generate.cache_tokens,
+                 "a smaller --batch or --seq-len");
+    offer_advice(out, &separator, passing > over && unit->prefill_rows, "a smaller --prefill-tokens");
+    offer_advice(out, &separator, spec->compile.precision != DSC_PRECISION_FP8, "a lower --precision");
+    offer_advice(out, &separator, spec->model.survey.experts.count,
+                 prefills ? "a larger --prefill-ep" : "a larger --ep");
+    offer_advice(out, &separator, true, prefills ? "a larger --prefill-tp." : "a larger --tp.");
 }
 
 static void print_flags(const dsc_serving_plan *plan, dsc_text *out) {
