@@ -21,6 +21,10 @@ ok dsc ir fixtures/basic/config.json --job generate --target cpu --report config
 refused "unknown scope 'layer9'" dsc ir "$spec" --scope layer9 --report none.html
 refused 'takes no --format' dsc ir "$spec" --format dot --report none.html
 refused 'this command reads it' dsc ir "$spec" --report "$spec"
+sed '/^model:/,$d' "$spec" >imported.yaml
+{ echo 'import: imported.yaml' && sed -n '/^model:/,$p' "$spec"; } >importing.yaml
+refused 'this command reads it' dsc ir importing.yaml --report imported.yaml
+refused 'this command reads it' dsc spec importing.yaml -o imported.yaml
 
 [ "${1:-}" = click ] || exit 0
 cp "$root/tests/pages/clicks.js" .
