@@ -13,7 +13,8 @@ typedef struct {
 void dsc_chart_number(dsc_text *out, double value) {
     static const char *const suffixes[] = {"", "k", "M", "B", "T"};
     size_t unit = 0;
-    for (; fabs(value) >= (unit ? 1e3 : 1e4) && unit + 1 < DSC_COUNT(suffixes); unit++) value /= 1000;
+    /* From these on, four digits would round up to 1000 or to 1e+04. */
+    for (; fabs(value) >= (unit ? 999.95 : 9999.5) && unit + 1 < DSC_COUNT(suffixes); unit++) value /= 1000;
     const double exponent = floor(log10(fabs(value)) + 1e-9);
     if (value != 0 && exponent < -3)
         dsc_text_printf(out, "%.4ge%.0f", value / pow(10, exponent), exponent);

@@ -134,12 +134,12 @@ static int color_of_phase(dsc_phase phase) {
     return phase <= DSC_PHASE_FORWARD ? FORWARD_COLOR : phase == DSC_PHASE_BACKWARD ? BACKWARD_COLOR : WEIGHTS_COLOR;
 }
 
-/* A transfer belongs to the pass, forward or backward, of the kernel that made what it sends. */
 static bool stays_in_node(const dsc_plan *plan, const dsc_program *program, dsc_group group) {
     if (group & DSC_GROUP_EP) return group == DSC_GROUP_NODE;
     return dsc_members_in_node(plan->assumptions.cluster, program, group) == dsc_group_size(&program->layout, group);
 }
 
+/* A transfer belongs to the pass, forward or backward, of the kernel that made what it sends. */
 static void draw_instructions(const chart *c, const dsc_plan *plan, const dsc_program *program,
                               const dsc_function *function, const dsc_interval *times) {
     int *colors = DSC_NEW(c->out->arena, int, program->buffers.count);

@@ -1,5 +1,4 @@
-/* What `dsc report` compares of a run: its logs, its settings, and the tokens and the time that each step stands for.
- */
+/* What `dsc report` compares of a run: its logs, its settings, and the tokens and the time up to each step. */
 #ifndef DSC_FRONTEND_PAGES_RUN_H
 #define DSC_FRONTEND_PAGES_RUN_H
 

@@ -49,23 +49,30 @@ static double last_step(const dsc_history *history) {
     return step;
 }
 
-static void add_value(dsc_samples samples, bool is_lowest, dsc_text *out) {
+/* A run whose loss has become NaN, or whose logs are damaged, must not pass an earlier figure off as its last. */
+static void add_step_if_earlier(dsc_sample sample, double run_end, dsc_text *out) {
+    if (sample.x < run_end) dsc_text_printf(out, " at step %.0f", sample.x);
+}
+
+static void add_value(dsc_samples samples, bool is_lowest, double run_end, dsc_text *out) {
     dsc_text_add(out, "<td>");
     if (!samples.count) return;
     size_t chosen = samples.count - 1;
     for (size_t i = 0; is_lowest && i < samples.count; i++)
         if (samples.items[i].y < samples.items[chosen].y) chosen = i;
     dsc_chart_number(out, samples.items[chosen].y);
-    if (is_lowest) dsc_text_printf(out, " at step %.0f", samples.items[chosen].x);
+    add_step_if_earlier(samples.items[chosen], is_lowest ? INFINITY : run_end, out);
 }
 
-static void add_time(const dsc_reported_run *run, dsc_text *out) {
+static void add_time(const dsc_reported_run *run, double run_end, dsc_text *out) {
     dsc_text_add(out, "<td>");
     if (!run->seconds.count) return;
-    const double seconds = run->seconds.items[run->seconds.count - 1].y;
-    const dsc_time_unit unit = dsc_time_unit_for(seconds);
-    dsc_chart_number(out, seconds / unit.seconds);
-    dsc_text_printf(out, " %s%s", unit.symbol, run->is_time_estimated ? ", estimated" : "");
+    const dsc_sample last = run->seconds.items[run->seconds.count - 1];
+    const dsc_time_unit unit = dsc_time_unit_for(last.y);
+    dsc_chart_number(out, last.y / unit.seconds);
+    dsc_text_printf(out, " %s", unit.symbol);
+    add_step_if_earlier(last, run_end, out);
+    if (run->is_time_estimated) dsc_text_add(out, ", estimated");
     if (run->starts > 1) dsc_text_printf(out, ", in %zu starts", run->starts);
 }
 
@@ -78,12 +85,13 @@ void dsc_report_summary(const dsc_reported_run *runs, size_t count, dsc_text *ou
         const dsc_reported_run *run = &runs[i];
         dsc_text_add(out, "<tr><td>");
         dsc_report_run_name(runs, i, out);
-        dsc_text_printf(out, "<td>%.0f", last_step(&run->history));
-        add_value(run->tokens, false, out);
-        add_time(run, out);
+        const double end = last_step(&run->history);
+        dsc_text_printf(out, "<td>%.0f", end);
+        add_value(run->tokens, false, end, out);
+        add_time(run, end, out);
         for (size_t k = 0; k < DSC_COUNT(columns); k++)
             if (any_has(runs, count, columns[k].metric))
-                add_value(dsc_history_metric(&run->history, columns[k].metric), columns[k].is_lowest, out);
+                add_value(dsc_history_metric(&run->history, columns[k].metric), columns[k].is_lowest, end, out);
         dsc_text_printf(out, "<td>%s\n", run->spec_problem && run->kind != DSC_RUN_GRPO ? "" : kind_names[run->kind]);
     }
     dsc_text_add(out, "</table>\n");

@@ -45,6 +45,21 @@ chart 'By time, in seconds' Loss && has chart '<title>fast</title>.* d="M116 73.
 chart 'By step' Loss && has chart '<title>fast</title>.* d="M176 73.3L296 200.0h0"'
 chart 'By tokens' 'Validation loss' && has chart '<title>fast</title>.* d="M296 [0-9.]+L536 '
 
+# A loss that is not finite is logged as null. The summary must not show the last finite one as if it were the latest.
+mkdir diverged
+printf '%s\n' '{"step": 1, "tokens": 9999.6, "loss": 3}' '{"step": 2, "tokens": 999960, "loss": null}' >diverged/metrics.jsonl
+ok dsc report diverged
+table runs && has table '<td>diverged<td>2<td>1M<td><td>3 at step 1<'
+sed -i 2d diverged/metrics.jsonl
+ok dsc report diverged
+table runs && has table '<td>diverged<td>1<td>10k<td><td>3<'
+
+# The same holds for the time, if an event file is cut short.
+cp -r run cut
+truncate -s $(($(cat cut/events/* | wc -c) / 2)) cut/events/*
+ok dsc report cut
+table runs && has table '<td>cut<td>12<td>[0-9]+<td>[0-9.]+ (ms|s|min) at step [1-9]<'
+
 # A run of the first release has its own clock, and lacks none of the keys that came later.
 released=fixtures/released/run
 mkdir current
