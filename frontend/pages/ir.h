@@ -1,11 +1,14 @@
 /* The page of `dsc ir --report`. assets/ir.js draws it from one JSON object:
  *
- *   lines            lines of text, which all texts share. A text is a list of runs of these: first, count, first,
- * count... files            the name, text and is_shipped of each YAML file that ops come from passes           each
- * one's name and summary, after an entry for the graph as it was built last_graph_pass  the passes after this one work
- * on the program blocks           each scope, with the layers that are folded into it, its pipeline rank, its kernels
- * in the order of the last graph, and for each pass a listing (see ir_listings.h), or null for no change sources the
- * text of each of those kernels, by id about, first_block, first_pass */
+ *   lines            the lines that all texts share. A text is a list of runs of them: first, count, first, count...
+ *   files            the name, text and is_shipped of each YAML file that ops come from
+ *   passes           each one's name and summary, after an entry for the graph as it was built
+ *   last_graph_pass  the passes after this one work on the program
+ *   blocks           each scope, with the layers folded into it, its pipeline rank, its kernels in the last graph's
+ *                    order, and for each pass a listing (see ir_listings.h), or null if the pass changed nothing
+ *   sources          the text of each of those kernels, by id
+ *   about            the job, the target and whose kernel rates were used, in words
+ *   first_block      the index of the block at which the page opens; first_pass is that of the pass */
 #ifndef DSC_FRONTEND_PAGES_IR_H
 #define DSC_FRONTEND_PAGES_IR_H
 

@@ -90,6 +90,15 @@ function checkConfig(config) {
   check(config.text("#source").includes("routed_out = combine(down)"), "a config.json shows the shipped block");
 }
 
+// A profile of another program may name a kernel that this page lacks, and a folded layer has no block of its own.
+function checkUnknownAddress({page, text}) {
+  for (const [key, value] of [["kernel", "99999"], ["block", "layer99.moe"]]) {
+    page.defaultView.history.replaceState(null, "", `#${key}=${value}`);
+    page.defaultView.onhashchange();
+    check(text("#status").includes(`${key} ${value}, which is not here`), `the page says that it lacks ${key} ${value}`);
+  }
+}
+
 function checkWholeLayer(page) {
   page.choose("pass", "store-first");
   for (const {text} of page.all("#block option").filter(option => option.text.startsWith("layer1."))) {
@@ -105,6 +114,7 @@ onload = () => {
     for (const run of [checkNamesStayText, checkLayout, checkOwnLine, checkEveryDirection]) run(own);
     checkConfig(config);
     checkWholeLayer(config);
+    checkUnknownAddress(own);
     check(!own.page.failure && !config.page.failure, own.page.failure ?? config.page.failure);
     verdict = `all ${checks} checks passed`;
   } catch (error) {

@@ -299,6 +299,11 @@ function reveal(elements) {
   pane.scrollTop = elements[0].offsetTop - pane.clientHeight / 4;
 }
 
+function showStatus(text) {
+  const status = document.getElementById("status");
+  status.title = status.textContent = text;
+}
+
 function pick(choice) {
   picked = choice;
   for (const element of document.querySelectorAll(".lit")) element.classList.remove("lit", "picked");
@@ -311,8 +316,7 @@ function pick(choice) {
   }
   chosen?.classList.add("lit", "picked");
   drawCode(found.kernels[0]);
-  const status = document.getElementById("status");
-  status.title = status.textContent = choice ? describe(choice, found) : `Click a line, an op or a kernel of ${block.scope}. ${describeFolding()}`;
+  showStatus(choice ? describe(choice, found) : `Click a line, an op or a kernel of ${block.scope}. ${describeFolding()}`);
   const state = {block: block.scope, pass: data.passes[passMenu.selectedIndex].name};
   if (choice?.line) state.line = placeText(choice.line.place);
   if (choice?.kernel) state.kernel = choice.kernel.id;
@@ -347,6 +351,9 @@ function showAddress() {
   const line = lines.find(l => placeText(l.place) === state.get("line"));
   const kernel = kernels.find(k => String(k.id) === state.get("kernel"));
   if (line || kernel) pick(line ? {line} : {kernel});
+  const found = {block: block.scope === state.get("block"), line, kernel};
+  const missing = Object.keys(found).find(key => state.has(key) && !found[key]);
+  if (missing) showStatus(`The address names ${missing} ${state.get(missing)}, which is not here. This is ${block.scope}.`);
 }
 
 for (const {scope, equal_layers: equals} of data.blocks)
