@@ -294,11 +294,11 @@ const dsc_key dsc_keys[] = {
      .help = "Expert-parallel size for generate and serve, which ignore parallel.ep. --ep overrides it"},
     {KEY(generate.batch, INTEGER, COMPILED), AUTO(generate.auto_batch), .fallback = "auto", RANGE(1, 4096),
      FLAG("--batch", GENERATE),
-     .help = "Sequences that a rank decodes at once. auto is the number of prompts, up to 16; it is 8 in serve, and "
+     .help = "Sequences that a replica decodes at once. auto is the number of prompts, up to 16; it is 8 in serve, and "
              "1 in a compiled executable"},
     {KEY(generate.prefill_tokens, INTEGER, COMPILED | DSC_KEY_DEFAULT_SINCE_2), AUTO(generate.auto_prefill_tokens), .fallback = "auto",
      RANGE(1, 1 << 16), FLAG("--prefill-tokens", GENERATE),
-     .help = "Chunk size of prefill: the prompt tokens that a rank processes at once. auto suits the prompts in "
+     .help = "Chunk size of prefill: the prompt tokens that a replica processes at once. auto suits the prompts in "
              "generate, up to 512; it is 128 in serve, and 64 elsewhere"},
     {KEY(generate.cache_tokens, INTEGER, COMPILED | SINCE_2), .fallback = "0", RANGE(0, 1 << 30), FLAG("--cache-tokens", GENERATE),
      .help = "Capacity of each replica's KV cache in tokens, at least --seq-len; 0 means --batch x --seq-len"},

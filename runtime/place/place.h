@@ -7,7 +7,7 @@
 
 #include "ir/support/arena.h"
 
-enum { DSC_MAX_REPLICAS = 8192 };
+enum { DSC_MAX_REPLICAS = 1 << 14 }; /* as many as generate.expert_slots allows */
 
 typedef struct {
     int64_t experts, replicas, gpus, nodes, groups;

@@ -9,6 +9,12 @@ ok dsc place --loads layer.json --replicas 4 --gpus 2 --nodes 2 --groups 2
 has out 'has 1.3333 times the mean'
 has out 'node 0, GPU 0: (0 1|1 0)$'
 
+# It takes as many slots as a spec does.
+ok dsc spec --keys
+slots=$(sed -n 's/^| `expert_slots` | an integer from 0 to \([0-9]*\) .*/\1/p' out)
+ok dsc place --loads layer.json --replicas "$slots" --gpus 1
+refused "from 1 to $slots," dsc place --loads layer.json --replicas $((slots + 1)) --gpus 1
+
 # Only the last tenth of a run counts.
 mkdir run
 cat >run/loads.jsonl <<'END'
