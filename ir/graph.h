@@ -35,6 +35,7 @@ typedef struct {
     dsc_loc loc;
     int64_t stage; /* of the pipeline */
     dsc_model_block block;
+    dsc_loc caller; /* where `loc` is in a shipped block: the place in the user's spec that chose that block */
 } dsc_site;
 
 struct dsc_node {

@@ -111,21 +111,26 @@ static void add_scope(describer *d, dsc_kernel_identity *kernel, const char *sco
 }
 
 /* An activation's line says more than that of the product, the FP8 cast or the store that follows it. */
-static dsc_loc most_telling_line(const dsc_region *region) {
+static const dsc_site *most_telling_site(const dsc_region *region) {
     for (size_t i = region->node_count; !region->templated && i-- > 0;) {
         const dsc_node *node = region->nodes[i];
         if (significance_of(node) == DISTINCTIVE && node->op != DSC_OP_QUANTIZE && !dsc_node_is(node, DSC_EFFECT))
-            return node->site.loc;
+            return &node->site;
     }
-    return main_node(region)->site.loc;
+    return &main_node(region)->site;
 }
 
 /* Views and constants are left out: simplify shares them, so their lines may be those of another block. */
 static dsc_launch_origin add_launch(describer *d, dsc_kernel_identity *kernel, const dsc_region *region) {
     const dsc_node *last = region->nodes[region->node_count - 1];
-    const dsc_launch_origin origin = {last->kernel, kernel, add_line(d, kernel, most_telling_line(region))};
-    for (size_t i = 0; i < region->node_count; i++)
-        if (significance_of(region->nodes[i]) > VIEW) add_line(d, kernel, region->nodes[i]->site.loc);
+    const dsc_site *telling = most_telling_site(region);
+    dsc_launch_origin origin = {last->kernel, kernel, .line = add_line(d, kernel, telling->loc)};
+    origin.caller = add_line(d, kernel, telling->caller);
+    for (size_t i = 0; i < region->node_count; i++) {
+        if (significance_of(region->nodes[i]) == VIEW) continue;
+        add_line(d, kernel, region->nodes[i]->site.loc);
+        add_line(d, kernel, region->nodes[i]->site.caller);
+    }
     add_scope(d, kernel, last->site.scope); /* as lower gives it to the launch */
     d->failed |= !DSC_PUSH(d->arena, kernel->launches, origin.number);
     return origin;
@@ -206,4 +211,13 @@ void dsc_print_on_one_line(const char *text, dsc_text *out) {
 void dsc_print_spec_line(dsc_loc line, dsc_text *out) {
     dsc_print_on_one_line(line.file, out);
     if (line.line) dsc_text_printf(out, ":%" PRIu32, line.line);
+}
+
+void dsc_print_launch_lines(const dsc_launch_origin *origin, dsc_text *out) {
+    if (!origin || !origin->line.file) return;
+    dsc_text_add(out, ", at ");
+    dsc_print_spec_line(origin->line, out);
+    if (!origin->caller.file) return;
+    dsc_text_add(out, ", from ");
+    dsc_print_spec_line(origin->caller, out);
 }

@@ -27,13 +27,14 @@ typedef struct {
     /* These cover all ranks, and hold nothing twice. The first of each belongs to the launch `id`. */
     DSC_LIST(uint32_t) launches;
     dsc_names scopes;
-    DSC_LIST(dsc_loc) lines; /* of the spec and its blocks; no columns */
+    DSC_LIST(dsc_loc) lines; /* of the blocks, and of the spec where it chose those; no columns */
 } dsc_kernel_identity;
 
 typedef struct {
     uint32_t number;
     const dsc_kernel_identity *kernel;
-    dsc_loc line; /* of its main op; the file may be NULL */
+    dsc_loc line;   /* of its main op; the file may be NULL */
+    dsc_loc caller; /* if that line is a shipped block's: the line of the user's spec that chose the block */
 } dsc_launch_origin;
 
 /* It points into no graph. */
@@ -61,5 +62,7 @@ void dsc_comment_on_launch(const dsc_kernel_identities *identities, uint32_t lau
 /* These write control characters and backslashes as \xHH, so that a user's text stays on its line. */
 void dsc_print_on_one_line(const char *text, dsc_text *out);
 void dsc_print_spec_line(dsc_loc line, dsc_text *out); /* file:line, where the file is not NULL */
+/* Appends ", at LINE, from CALLER", or as much of that as is known. */
+void dsc_print_launch_lines(const dsc_launch_origin *origin, dsc_text *out);
 
 #endif

@@ -8,6 +8,9 @@
 #include "ir/recompute.h"
 #include "passes/schedule/orders.h"
 
+/* The one scope that a pass makes: orthogonalize's rounds work on the weights of many blocks at once. */
+#define DSC_MUON_SCOPE "optimizer.muon"
+
 typedef struct {
     dsc_precision precision;
     bool wide_moments; /* keep the optimizer's moments in FP32 at every precision */

@@ -177,6 +177,7 @@ static void code_identity(codec *c, dsc_kernel_identity *identity) {
 static void code_origin(codec *c, dsc_launch_origin *origin) {
     CODE(c, origin->number);
     code_line(c, &origin->line);
+    code_line(c, &origin->caller);
 }
 
 static void code_identities(codec *c, dsc_kernel_identities *all) {

@@ -53,10 +53,7 @@ static const char *describe_kernel(dsc_arena *arena, const dsc_trace_event *even
     dsc_print_on_one_line(scope, &text);
     if (origin && origin->kernel->scopes.count > 1)
         dsc_text_printf(&text, " and %zu more", origin->kernel->scopes.count - 1);
-    if (origin && origin->line.file) {
-        dsc_text_add(&text, ", at ");
-        dsc_print_spec_line(origin->line, &text);
-    }
+    dsc_print_launch_lines(origin, &text);
     return text.failed ? NULL : text.data;
 }
 

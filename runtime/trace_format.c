@@ -29,6 +29,7 @@ static json_t *work_json(const dsc_kernel_work *kernel) {
 
 static json_t *line_json(dsc_loc line) {
     json_t *file = dsc_json_string(line.file);
+    if (!line.line) return file; /* a config.json has no lines */
     json_t *both = file ? json_sprintf("%s:%" PRIu32, json_string_value(file), line.line) : NULL;
     json_decref(file);
     return both;
@@ -43,6 +44,7 @@ static json_t *launch_json(const dsc_trace_event *event) {
     dsc_json_set(&args, "launch", json_integer(origin->number));
     if (origin->kernel->is_on_slow_path) dsc_json_set(&args, "slow_path", json_true());
     if (origin->line.file) dsc_json_set(&args, "line", line_json(origin->line));
+    if (origin->caller.file) dsc_json_set(&args, "caller", line_json(origin->caller));
     if (event->tensor_core_template) dsc_json_set(&args, "template", json_string(event->tensor_core_template));
     return args;
 }

@@ -73,14 +73,16 @@ static dsc_object call_block(dsc_interpreter *in, dsc_frame *frame, dsc_argument
     frame->id = in->steps;
     frame->at = block->origin.loc;
     frame->result = dsc_none();
-    const dsc_loc outer = in->b->site.loc;
+    const dsc_site outer = in->b->site;
+    if (!frame->hides_lines) in->b->site.caller = block->is_shipped ? frame->chosen_at : DSC_NOWHERE;
     in->frame = frame;
     in->has_run_own_block |= !block->is_shipped;
     set_parameters(in, matched, keys);
     execute(in, &block->body);
     if (!frame->has_returned) dsc_check_result(in);
     in->frame = frame->caller;
-    in->b->site.loc = outer;
+    in->b->site.loc = outer.loc;
+    in->b->site.caller = outer.caller;
     return frame->result;
 }
 
@@ -88,9 +90,16 @@ dsc_object dsc_run_block(dsc_interpreter *in, const dsc_block_call *call) {
     dsc_frame frame = {
         .use = call->use, .module = call->module, .label = call->label, .is_named = true, .shape = call->shape};
     if (!dsc_is_running(in)) return dsc_none();
+    frame.chosen_at = call->use->origin.loc;
     in->place = call->place;
     for (size_t i = 0; i < call->arguments.count; i++) dsc_mark_token_rows(in, call->arguments.items[i].value.node);
     return call_block(in, &frame, call->arguments, false);
+}
+
+/* A key that the spec gave, or else the user's own statement, or else whatever chose the block that is running. */
+static dsc_loc place_of_choice(const dsc_frame *caller, const dsc_variable *holder_or_null) {
+    if (holder_or_null && holder_or_null->given) return holder_or_null->given->origin.loc;
+    return caller->use->block->is_shipped ? caller->chosen_at : caller->at;
 }
 
 /* The values of a shipped block that is called by name belong to the line that calls it, as a primitive's do. */
@@ -108,6 +117,7 @@ static dsc_object call_named(dsc_interpreter *in, const char *name, dsc_argument
     if (callee.kind != DSC_CALLABLE) return dsc_refuse_name(in, name, true);
 
     dsc_frame frame = {.use = callee.use, .module = caller->module, .label = caller->label};
+    frame.chosen_at = place_of_choice(caller, is_held ? variable : NULL);
     frame.hides_lines = callee.use->block->is_shipped && (!is_held || caller->hides_lines);
     const dsc_block_key *key = is_held ? dsc_find_block_key(caller->use->block, name, strlen(name)) : NULL;
     if (key && key->keeps_shape && arguments.count && arguments.items->value.kind == DSC_TENSOR)

@@ -23,6 +23,7 @@ typedef struct dsc_frame {
     const char *module, *label; /* the prefixes of its parameters' names and of its values' */
     bool is_named;              /* the call extended the module */
     bool hides_lines;           /* its nodes keep the caller's location */
+    dsc_loc chosen_at;          /* the place in the user's spec that led to this call */
     const dsc_type *shape;      /* that it must return, or NULL */
     DSC_LIST(dsc_variable) variables;
     const dsc_value *last_read; /* of the keys that the spec gave */

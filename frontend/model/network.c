@@ -10,6 +10,7 @@ void dsc_enter(dsc_network *n, const char *scope, dsc_loc loc) {
     const bool is_second = n->cached && n->cached->is_second;
     n->b->site.scope = is_second ? dsc_builder_text(n->b, "%s.b", scope) : scope;
     n->b->site.loc = loc;
+    if (!n->blocks.frame) n->b->site.caller = DSC_NOWHERE; /* a scope that a block opens keeps that block's */
     n->b->site.block = (dsc_model_block){++n->block_count, .micro_batch = is_second};
 }
 

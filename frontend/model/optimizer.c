@@ -27,12 +27,19 @@ dsc_node **dsc_request_gradients(dsc_network *n, dsc_node *loss) {
     return gradients;
 }
 
+static dsc_node *labelled(dsc_node *node, const char *label) {
+    node->label = label;
+    return node;
+}
+
 static dsc_node *gradient_norm(dsc_network *n, dsc_node *const *gradients) {
     dsc_builder *b = n->b;
     dsc_node *squares = dsc_real(b, 0);
-    for (size_t i = 0; i < n->weights.count; i++)
-        squares = dsc_add(b, squares, dsc_sum_all(b, dsc_mul(b, gradients[i], gradients[i])));
-    return dsc_unary(b, DSC_OP_SQRT, squares);
+    for (size_t i = 0; i < n->weights.count; i++) {
+        dsc_node *own = dsc_sum_all(b, dsc_mul(b, gradients[i], gradients[i]));
+        squares = dsc_add(b, squares, dsc_label_after(b, own, n->weights.items[i].param, "grad_norm_squared"));
+    }
+    return dsc_unary(b, DSC_OP_SQRT, labelled(squares, "grad_norm.squared"));
 }
 
 /* The weights of a moving average: beta and 1 - beta. */
@@ -45,11 +52,6 @@ typedef struct {
     dsc_node *lr, *clip, *kept_by_decay, *step_size, *variance_correction, *eps;
     average_weights beta1, beta2;
 } update_scalars;
-
-static dsc_node *labelled(dsc_node *node, const char *label) {
-    node->label = label;
-    return node;
-}
 
 static update_scalars plan_step(dsc_network *n, dsc_node *norm) {
     dsc_builder *b = n->b;

@@ -22,7 +22,7 @@ typedef struct {
 
 /* Whether `scope` is `outer` or lies within it, as "layer7.moe" does in "layer7". */
 bool dsc_scope_is_within(const char *scope, const char *outer);
-/* A scope that no node is within is bad input, with a suggestion. */
+/* A scope that no node is within is bad input. The message lists those that could stand in its place. */
 dsc_status dsc_check_scope(const dsc_graph *graph, const char *scope, dsc_error *err);
 
 /* The scope's nodes, with the others of their kernels unless those are both many and the most. It may be empty. */

@@ -156,16 +156,22 @@ static dsc_model_block parse_block(parser *p) {
     return block;
 }
 
+/* Nowhere, unless the keyword comes next. */
+static dsc_loc parse_loc(dsc_scanner *s, const char *keyword) {
+    if (!dsc_scan_accept(s, keyword)) return DSC_NOWHERE;
+    dsc_loc loc = DSC_IN_FILE(dsc_scan_string(s));
+    dsc_scan_expect(s, ":");
+    loc.line = (uint32_t)dsc_scan_integer(s, 0, UINT32_MAX);
+    dsc_scan_expect(s, ":");
+    loc.column = (uint32_t)dsc_scan_integer(s, 0, UINT32_MAX);
+    return loc;
+}
+
 static void parse_scope(parser *p) {
     p->b.site.scope = dsc_scan_string(&p->s);
     p->b.site.block = parse_block(p);
-    p->origin = DSC_NOWHERE;
-    if (!dsc_scan_accept(&p->s, "at")) return;
-    p->origin.file = dsc_scan_string(&p->s);
-    dsc_scan_expect(&p->s, ":");
-    p->origin.line = (uint32_t)dsc_scan_integer(&p->s, 0, UINT32_MAX);
-    dsc_scan_expect(&p->s, ":");
-    p->origin.column = (uint32_t)dsc_scan_integer(&p->s, 0, UINT32_MAX);
+    p->origin = parse_loc(&p->s, "at");
+    p->b.site.caller = parse_loc(&p->s, "from");
 }
 
 static int64_t parse_version(dsc_scanner *s) {

@@ -67,22 +67,29 @@ static void print_block(const dsc_model_block *block, dsc_text *out) {
     if (block->micro_batch) dsc_text_printf(out, " micro_batch %d", block->micro_batch);
 }
 
+static bool is_same_loc(dsc_loc a, dsc_loc b) {
+    return a.line == b.line && a.column == b.column &&
+           (a.file == b.file || !strcmp(a.file ? a.file : "", b.file ? b.file : ""));
+}
+
 /* A node without a scope is located in whatever text it is read from, so its location is not printed. */
 static bool prints_alike(const dsc_site *a, const dsc_site *b) {
     if (strcmp(a->scope, b->scope) != 0 || !is_same_block(&a->block, &b->block)) return false;
-    return !*a->scope || (a->loc.line == b->loc.line && a->loc.column == b->loc.column &&
-                          !strcmp(a->loc.file ? a->loc.file : "", b->loc.file ? b->loc.file : ""));
+    return !*a->scope || (is_same_loc(a->loc, b->loc) && is_same_loc(a->caller, b->caller));
+}
+
+static void print_loc(const char *keyword, dsc_loc loc, dsc_text *out) {
+    dsc_text_add(out, keyword);
+    dsc_text_quoted(out, loc.file ? loc.file : "");
+    dsc_text_printf(out, ":%u:%u", loc.line, loc.column);
 }
 
 static void print_scope(const dsc_site *site, dsc_text *out) {
     dsc_text_add(out, "scope ");
     dsc_text_quoted(out, site->scope);
     print_block(&site->block, out);
-    if (*site->scope) {
-        dsc_text_add(out, " at ");
-        dsc_text_quoted(out, site->loc.file ? site->loc.file : "");
-        dsc_text_printf(out, ":%u:%u", site->loc.line, site->loc.column);
-    }
+    if (*site->scope) print_loc(" at ", site->loc, out);
+    if (*site->scope && site->caller.file) print_loc(" from ", site->caller, out);
     dsc_text_add(out, "\n");
 }
 

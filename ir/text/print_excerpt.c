@@ -147,7 +147,10 @@ static bool print_program(dsc_printer *p, const dsc_module *module, const arrang
     bool *none = DSC_NEW(a->scratch, bool, 3 * count);
     if (!none) return false;
     bool *of_nodes = none + count, *listed = of_nodes + count;
-    if (!mark_buffers(module, a->excerpt, program, none, of_nodes)) return true;
+    if (!mark_buffers(module, a->excerpt, program, none, of_nodes)) {
+        if (module->program_count == 1) dsc_text_add(p->out, "\n# This rank's program runs nothing of this view.\n");
+        return true;
+    }
     mark_buffers(module, a->excerpt, program, of_nodes, listed);
     dsc_text_add(p->out, "\n");
     dsc_print_program_header(program, p->out);

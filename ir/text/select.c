@@ -1,12 +1,13 @@
 /* Which nodes an excerpt shows. */
 #include "ir/invariants.h"
 #include "ir/node_hash.h"
-#include "ir/support/suggest.h"
 #include "ir/support/table.h"
 #include "ir/text/excerpt.h"
 
+#include <ctype.h>
 #include <string.h>
 
+enum { MAX_SCOPES_LISTED = 16 };
 enum { FEW_FOREIGN_NODES = 16 };      /* one kernel may sum the balance losses of dozens of layers */
 enum { MAX_FOLDED_LAYERS = 1 << 16 }; /* IR text may number a layer higher, and that one is then always shown */
 
@@ -15,33 +16,65 @@ bool dsc_scope_is_within(const char *scope, const char *outer) {
     return length && !strncmp(scope, outer, length) && (!scope[length] || scope[length] == '.');
 }
 
-/* Offers each scope and each that it lies within, once. */
-static bool offer_scopes(const dsc_graph *graph, dsc_suggestion *suggestion, dsc_arena *scratch) {
-    dsc_table offered = {.arena = scratch};
+/* Scopes that differ only in a final number, such as layer0 to layer60. */
+typedef struct {
+    dsc_bytes first, last;
+} scope_series;
+
+typedef DSC_LIST(scope_series *) series_list;
+
+static bool is_before(dsc_bytes a, dsc_bytes b) {
+    return a.size != b.size ? a.size < b.size : memcmp(a.data, b.data, a.size) < 0;
+}
+
+/* The scopes that start with the first `length` bytes of `prefix`, each cut at its next dot. */
+static bool find_inner_scopes(const dsc_graph *graph, const char *prefix, size_t length, dsc_arena *scratch,
+                              series_list *found) {
+    dsc_table by_stem = {.arena = scratch};
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const char *scope = graph->nodes.items[i]->site.scope;
-        for (size_t length = 1; scope[length - 1] && length <= DSC_LABEL_LIMIT; length++) {
-            if (scope[length] && scope[length] != '.') continue;
-            void **slot = dsc_table_slot(&offered, scope, length);
-            if (slot && *slot) continue;
-            if (!slot || !(*slot = dsc_arena_string(scratch, scope, length))) return false;
-            dsc_suggestion_offer(suggestion, *slot);
+        if (strncmp(scope, prefix, length) != 0 || !scope[length]) continue;
+        const dsc_bytes inner = {scope, length + strcspn(scope + length, ".")};
+        size_t stem = inner.size;
+        while (stem > length && isdigit((unsigned char)scope[stem - 1])) stem--;
+        void **slot = dsc_table_slot(&by_stem, scope, stem);
+        if (slot && !*slot) {
+            *slot = dsc_arena_copy(scratch, &(scope_series){inner, inner}, 1, sizeof(scope_series));
+            if (!DSC_PUSH(scratch, *found, *slot)) return false;
         }
+        scope_series *series = slot ? *slot : NULL;
+        if (!series) return false;
+        if (is_before(inner, series->first)) series->first = inner;
+        if (is_before(series->last, inner)) series->last = inner;
     }
     return true;
 }
 
+static void append_scopes(const series_list *scopes, dsc_error *err) {
+    for (size_t i = 0; i < scopes->count && i < MAX_SCOPES_LISTED; i++) {
+        const dsc_bytes first = scopes->items[i]->first, last = scopes->items[i]->last;
+        dsc_error_append(err, "%s %.*s", i ? "," : "", (int)first.size, (const char *)first.data);
+        if (is_before(first, last)) dsc_error_append(err, " to %.*s", (int)last.size, (const char *)last.data);
+    }
+    if (scopes->count > MAX_SCOPES_LISTED) dsc_error_append(err, " and more");
+}
+
+/* The nearest name would mislead: for "layer0.moe" it is another layer's MoE, when the user needs layer 0's FFN. */
 dsc_status dsc_check_scope(const dsc_graph *graph, const char *scope, dsc_error *err) {
     for (size_t i = 0; i < graph->nodes.count; i++)
         if (dsc_scope_is_within(graph->nodes.items[i]->site.scope, scope)) return DSC_OK;
     dsc_arena scratch = {0};
-    dsc_suggestion suggestion = {.typed = scope};
-    const bool fits = offer_scopes(graph, &suggestion, &scratch);
-    dsc_error_set(err, DSC_NOWHERE, "unknown scope '%.128s'", scope);
-    if (suggestion.nearest)
-        dsc_error_append(err, "; the nearest is '%s'", suggestion.nearest);
+    series_list inner = {0};
+    size_t length = strnlen(scope, DSC_LABEL_LIMIT) + 1; /* of the longest prefix that has scopes within it */
+    bool fits = true;
+    while (fits && !inner.count && length)
+        if (!--length || scope[length - 1] == '.') fits = find_inner_scopes(graph, scope, length, &scratch, &inner);
+    dsc_error_set(err, DSC_NOWHERE, "unknown scope '%.128s'; ", scope);
+    if (length)
+        dsc_error_append(err, "%.*s has", (int)length - 1, scope);
     else
-        dsc_error_append(err, "; this IR has no scopes");
+        dsc_error_append(err, "%s", inner.count ? "the outermost scopes are" : "this IR has no scopes");
+    if (fits) append_scopes(&inner, err);
     dsc_arena_release(&scratch);
     return fits ? DSC_BAD_INPUT : dsc_no_memory(err);
 }

@@ -123,7 +123,7 @@ static void copy_member(writer *w, const dsc_node *old, const dsc_site *place) {
     dsc_node *made = copy(&w->r, old, place, w->kernel);
     const dsc_site *owner = w->owner[old->id];
     if (!owner || owner->block.id == old->site.block.id) return;
-    made->site = (dsc_site){place->phase, owner->scope, owner->loc, place->stage, owner->block};
+    made->site = (dsc_site){place->phase, owner->scope, owner->loc, place->stage, owner->block, owner->caller};
     if (place->phase == DSC_PHASE_UPDATE && !dsc_is_temporary(old)) return; /* such as optimizer.beta1 */
     if (!DSC_PUSH(w->f->scratch, w->moved, made)) dsc_builder_no_memory(&w->r.b);
 }

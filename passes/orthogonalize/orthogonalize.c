@@ -127,11 +127,11 @@ static void write_bucket(dsc_rewrite *r, bucket *own, dsc_arena *scratch) {
     }
     for (size_t i = 0; i < ops.count; i++) parts[i] = r->map[ops.items[i]->inputs[0]->id];
     b->site = ops.items[0]->site;
-    b->site.scope = "optimizer.muon";
+    b->site.scope = DSC_MUON_SCOPE;
     b->site.block = (dsc_model_block){0};
     dsc_node *x = normalized(b, dsc_deal_out(b, &own->deal, parts, ops.count));
     for (size_t k = 1; k < ops.items[0]->input_count; k += 3) x = newton_schulz_round(b, x, &first.at[k]);
-    x = dsc_deal_back(b, &own->deal, x);
+    x = dsc_deal_back(b, &own->deal, dsc_label_after(b, x, ops.items[0], "bucket"));
     for (size_t i = 0; i < ops.count; i++) {
         b->site = ops.items[i]->site;
         r->map[ops.items[i]->id] = dsc_reshape(b, dsc_slice(b, x, 0, (int64_t)i, 1), ops.items[i]->type);

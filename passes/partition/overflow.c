@@ -58,6 +58,7 @@ void dsc_report_overflow(dsc_builder *b, const dsc_layout *layout, dsc_node *fla
     dsc_node *accumulator =
         dsc_set_purpose(b, dsc_state(b, name, DSC_ROLE_ACCUMULATOR, DSC_TYPE(DSC_I64, 1)), DSC_PURPOSE_OVERFLOW);
     dsc_set_attr(b, accumulator, (dsc_attr){DSC_ATTR_GROUP, .integer = dsc_stage_ranks(layout, here.stage)});
+    accumulator->label = dsc_builder_text(b, "%s.overflow", here.scope);
     b->site = here;
     dsc_binary(b, DSC_OP_ACCUMULATE, accumulator, flag);
 }

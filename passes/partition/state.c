@@ -133,6 +133,7 @@ static dsc_node *sum_terms(sharder *s, dsc_node *total) {
     b->site.stage = s->everywhere;
     dsc_node *accumulator = dsc_state(b, dsc_builder_text(b, "local.terms.%u", total->id), DSC_ROLE_ACCUMULATOR,
                                       DSC_SCALAR(dsc_dtype_is_integer(total->type.dtype) ? DSC_I64 : DSC_F32));
+    dsc_label_after(b, accumulator, total, "terms");
     b->site.phase = total->site.phase;
     for (b->site.stage = DSC_END_STAGES; b->site.stage < stages; b->site.stage++)
         if (sums[b->site.stage - DSC_END_STAGES])

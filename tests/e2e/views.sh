@@ -50,8 +50,33 @@ ok dsc ir deep.yaml --scope layer1
 has out '^scope "layer1.attention"'
 has out '^scope "layer1.glu"'
 lacks out '^scope "layer10'
-refused "unknown scope 'layer1.gul'; the nearest is 'layer1.glu'" dsc ir deep.yaml --scope layer1.gul
-refused "unknown scope 'layer'" dsc ir deep.yaml --scope layer
+for scope in layer1.moe layer1. layer1.glu.gate; do
+    refused "^unknown scope '$scope'; layer1 has layer1.attention, layer1.glu$" dsc ir deep.yaml --scope $scope
+done
+for scope in layer layer11.glu glu .; do
+    refused "^unknown scope '$scope'; the outermost scopes are .*embedding, layer0 to layer10, " dsc ir deep.yaml --scope $scope
+done
+
+# A shipped block's ops name the line of the spec that chose it. The fifth layer is on line 6, and reuses line 5's attention.
+ok dsc ir deep.yaml --scope layer4 --after fuse
+has out '^ *scope "layer4.attention" .* at "models/blocks/attention.yaml":[0-9:]+ from "deep.yaml":5:'
+has out '^ *scope "layer4.glu" .* at "models/blocks/activations.yaml":[0-9:]+ from "deep.yaml":6:'
+has out '^ *scope "layer4.glu" .* at "models/blocks/basic.yaml":[0-9:]+ from "deep.yaml":6:'
+ok dsc ir deep.yaml --after fuse
+lacks out 'at "models/blocks/[^ ]*$|at "deep.yaml"[^ ]* from'
+
+# What passes make has a scope that can be selected, and a label without a node's number.
+muon=(dsc ir small.yaml --target cpu --optimizer muon --after orthogonalize)
+ok "${muon[@]}" --scope optimizer.muon
+has out '^%layer0\.[a-z_.]*\.weight\.orthogonalize\.bucket\.matmul = matmul '
+refused "unknown scope 'optimizer.muon'" dsc ir small.yaml --scope optimizer.muon
+ok dsc ir models/tiny.yaml --target cpu --dp 4 --ep 4 --seq-len 4096 --micro-batch 4 --after partition
+has out '^%grad_norm\.squared\.terms = state '
+has out '^%layer1\.moe\.overflow = state '
+has out '^%layer1\.moe\.centroids\.grad_norm_squared = '
+lacks out '^%(local|overflow)\.'
+ok dsc ir deep.yaml --target cpu --job eval --pp 2 --rank 1 --scope layer0
+has out "^# This rank's program runs nothing of this view"
 
 # Each format shows the same kernels, and the program names its buffers.
 view=(dsc ir small.yaml --job eval --target cpu --scope layer0.attention)

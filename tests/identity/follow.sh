@@ -17,6 +17,14 @@ has kernel.c "^// from own\.yaml:$line$"
 has kernel.c '^// scopes: "layer0\.moe'
 holds "$(grep -c tanh kernel.c) > 1"
 
+# A shipped block's kernel leads on to the line of the spec that chose the block.
+chosen="own\.yaml:$(grep -n 'attention: ' own.yaml | cut -d: -f1)"
+has profile "%  kernel [0-9]+ attention, .*, at models/blocks/attention\.yaml:[0-9]+, from $chosen$"
+sed -n '/^\/\/ ==== kernel [0-9]* attention,/,/^void dsc_kernel/p' c >attention.c
+has attention.c "^// from $chosen$"
+says real.json --arg chosen "^$chosen$" \
+    '[.traceEvents[] | select(.name | startswith("attention ")).args.caller | test($chosen)] | unique == [true]'
+
 ok dsc ir own.yaml --after fuse
 cp out fused
 sed -n "/^kernel $id {  # runs $title\$/,/^}/p" fused >kernel.ir

@@ -13,6 +13,7 @@ mv own.yaml away.yaml
 ok ./own train "${train[@]}" -o run --profile --trace real.json
 follow out
 has out "%  $title, other kernels, in layer0\.moe[a-z.]* and 1 more, at own\.yaml:$line$"
+has out ", at models/blocks/[a-z]*\.yaml:[0-9]+, from own\.yaml:[0-9]+$"
 titles out >profile.titles
 among profile.titles source.titles
 

@@ -1,6 +1,7 @@
 #include "frontend/cli/common/views.h"
 
 #include "ir/text/diff.h"
+#include "passes/passes.h"
 
 #include <string.h>
 
@@ -23,9 +24,16 @@ bool dsc_cli_wants_fusion_notes(const dsc_cli *cli) {
     return flags[DSC_FLAG_EXPLAIN] || flags[DSC_FLAG_SCOPE] || flags[DSC_FLAG_FOLD];
 }
 
+static bool uses_muon(const dsc_graph *graph) {
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i]->op == DSC_OP_ORTHOGONALIZE) return true;
+    return false;
+}
+
 dsc_status dsc_cli_check_scope(const dsc_cli *cli, const dsc_module *module) {
     const char *scope = cli->flags[DSC_FLAG_SCOPE];
-    return scope ? dsc_check_scope(&module->graph, scope, cli->err) : DSC_OK;
+    if (!scope || (!strcmp(scope, DSC_MUON_SCOPE) && uses_muon(&module->graph))) return DSC_OK;
+    return dsc_check_scope(&module->graph, scope, cli->err);
 }
 
 dsc_status dsc_cli_select(const dsc_cli *cli, const dsc_module *module, const dsc_excerpt **excerpt) {
