@@ -22,9 +22,9 @@ kernels:
       attention: 180 # assumed: 58% of the peak, within FA2's range
       attention_gradient: 120 # assumed: the bottom of FA2's range, less for the scores that dsc computes twice
     fp32: # the portable templates, at any precision: h200.yaml's shares of the FP32 peak
-      forward: 8.1
+      forward: 8.4
       attention: 6.7
-      attention_gradient: 4.1
+      attention_gradient: 2.9
 links:
   nvlink: {gb_s: 230, latency_us: 3.3} # h800.yaml's, times NVIDIA's 600 / 400
   infiniband: {gb_s: 20, latency_us: 3.7} # half of h800.yaml's

@@ -25,9 +25,9 @@ kernels:
       attention: 350 # FA2, with heads of 128 and 4096 tokens
       attention_gradient: 225 # FA2's 315, less for the scores that dsc computes twice
     fp32: # the portable templates, at any precision: h200.yaml's, times 148 / 132
-      forward: 31
+      forward: 33
       attention: 26
-      attention_gradient: 16
+      attention_gradient: 11
 links:
   nvlink: {gb_s: 688, latency_us: 3.3} # h800.yaml's, times NVIDIA's 1800 / 400
   infiniband: {gb_s: 40, latency_us: 3.7} # as in h800.yaml

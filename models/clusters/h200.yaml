@@ -26,9 +26,9 @@ kernels:
       attention: 545 # cuDNN
       attention_gradient: 444
     fp32: # dsc's portable templates, at any precision. Modelled by the audit of tests/bench/portable.ir; not measured
-      forward: 28
+      forward: 29
       attention: 23
-      attention_gradient: 14
+      attention_gradient: 10
 links:
   nvlink: {gb_s: 344, latency_us: 3.3} # h800.yaml's, times NVIDIA's 900 / 400
   infiniband: {gb_s: 40, latency_us: 3.7} # as in h800.yaml

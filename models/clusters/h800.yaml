@@ -30,9 +30,9 @@ kernels:
       attention: 556 # trace
       attention_gradient: 473 # trace
     fp32: # the portable templates, at any precision. Modelled: h200.yaml's, times 112 / 132
-      forward: 24
+      forward: 25
       attention: 20
-      attention_gradient: 12
+      attention_gradient: 8.5
 links:
   nvlink: {gb_s: 153, latency_us: 3.3} # DeepEP within a node, of the report's 160; ISCA
   infiniband: {gb_s: 40, latency_us: 3.7} # DeepEP's 46 at ep 64, less the eighth that stays in its node, of 50; ISCA

@@ -23,9 +23,9 @@ kernels:
       attention: 120
       attention_gradient: 80
     fp32: # the portable templates, at any precision: h200.yaml's, whose multiprocessors have as many FP32 units
-      forward: 28
+      forward: 29
       attention: 23
-      attention_gradient: 14
+      attention_gradient: 10
 links:
   nvlink: {gb_s: 10, latency_us: 10} # assumed. The card has no NVLink, so this is PCIe 4.0 through the host's memory
   infiniband: {gb_s: 1, latency_us: 30} # assumed: 10 Gb/s of Ethernet for each card
