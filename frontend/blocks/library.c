@@ -18,7 +18,6 @@ typedef struct {
     dsc_error *err;
     dsc_library *library;
     bool is_shipped;
-    dsc_names files; /* by their real paths */
     size_t bytes;
 } loader;
 
@@ -98,12 +97,13 @@ static dsc_status import(loader *l, const dsc_value *name) {
     if (!realpath(path, real) || stat(real, &about) != 0)
         return dsc_reject_at(l->err, name->origin, "cannot import %.256s: %s", path, strerror(errno));
     if (!S_ISREG(about.st_mode)) return dsc_reject_at(l->err, name->origin, "cannot import %.256s: not a file", path);
-    for (size_t i = 0; i < l->files.count; i++)
-        if (!strcmp(l->files.items[i], real)) return DSC_OK;
-    if (l->files.count == FILE_LIMIT)
+    dsc_names *files = &l->library->files;
+    for (size_t i = 0; i < files->count; i++)
+        if (!strcmp(files->items[i], real)) return DSC_OK;
+    if (files->count == FILE_LIMIT)
         return dsc_reject_at(l->err, name->origin, "the imports pass the limit of %d files", FILE_LIMIT);
     const char *kept = dsc_arena_printf(l->arena, "%s", real);
-    if (!kept || !DSC_PUSH(l->arena, l->files, kept)) return dsc_no_memory(l->err);
+    if (!kept || !DSC_PUSH(l->arena, *files, kept)) return dsc_no_memory(l->err);
     dsc_bytes text;
     DSC_TRY(dsc_read_file(l->arena, path, DSC_SPEC_FILE_LIMIT, &text, l->err));
     return add_file(l, path, text);
@@ -135,7 +135,7 @@ dsc_status dsc_load_library(dsc_arena *arena, const dsc_value *spec, const dsc_l
     char real[PATH_MAX];
     if (spec && spec->origin.loc.line && realpath(spec->origin.loc.file, real)) {
         const char *kept = dsc_arena_printf(arena, "%s", real);
-        if (!kept || !DSC_PUSH(arena, l.files, kept)) return dsc_no_memory(err);
+        if (!kept || !DSC_PUSH(arena, l.library->files, kept)) return dsc_no_memory(err);
     }
     return add_definitions(&l, spec);
 }

@@ -9,6 +9,7 @@ typedef struct dsc_library {
     DSC_LIST(const dsc_definition *) blocks; /* the shipped ones first */
     size_t shipped_count;
     dsc_table by_name; /* where a user's block replaces a shipped one */
+    dsc_names files;   /* the real paths of the spec and of all that it imports */
 } dsc_library;
 
 /* Reads the keys `import` and `blocks` of a spec, which may be NULL. */

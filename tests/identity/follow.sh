@@ -40,6 +40,7 @@ has cuda "(^| )${title##* }\("
 ok dsc plan own.yaml --precision fp32 --explain --trace simulated.json
 cp out explained
 has explained " $title, at own\.yaml:$line$"
+has explained " attention, at models/blocks/attention\.yaml:[0-9]+, from $chosen$"
 has ranges "^range /forward/layer0\.moe[a-z.]*/$title$"
 has ranges '^range /update/optimizer/kernel '
 for trace in real simulated; do

@@ -22,9 +22,10 @@ refused "unknown scope 'layer9'" dsc ir "$spec" --scope layer9 --report none.htm
 refused 'takes no --format' dsc ir "$spec" --format dot --report none.html
 refused 'this command reads it' dsc ir "$spec" --report "$spec"
 sed '/^model:/,$d' "$spec" >imported.yaml
-{ echo 'import: imported.yaml' && sed -n '/^model:/,$p' "$spec"; } >importing.yaml
+echo 'import: imported.yaml' >between.yaml
+{ echo 'import: between.yaml' && sed -n '/^model:/,$p' "$spec"; } >importing.yaml
 refused 'this command reads it' dsc ir importing.yaml --report imported.yaml
-refused 'this command reads it' dsc spec importing.yaml -o imported.yaml
+refused 'this command reads it' dsc spec importing.yaml -o between.yaml
 
 [ "${1:-}" = click ] || exit 0
 cp "$root/tests/pages/clicks.js" .

@@ -46,16 +46,16 @@ static bool is_read_as_data(const dsc_cli *cli, const char *input, const struct 
     return false;
 }
 
-static bool defines_a_block(const dsc_library *library, const struct stat *file) {
-    for (size_t i = library->shipped_count; i < library->blocks.count; i++)
-        if (is_same_file(library->blocks.items[i]->origin.loc.file, file)) return true;
+static bool is_read_for_blocks(const dsc_library *library, const struct stat *file) {
+    for (size_t i = 0; i < library->files.count; i++)
+        if (is_same_file(library->files.items[i], file)) return true;
     return false;
 }
 
 static bool is_input(const dsc_cli *cli, const char *path) {
     struct stat file;
     if (stat(path, &file) != 0) return false;
-    if (cli->spec.library && defines_a_block(cli->spec.library, &file)) return true;
+    if (cli->spec.library && is_read_for_blocks(cli->spec.library, &file)) return true;
     for (size_t i = 0; i < cli->operands.count; i++)
         if (is_read_through(cli, cli->operands.items[i], path, &file)) return true;
     for (size_t i = 0; i < cli->data.count; i++)

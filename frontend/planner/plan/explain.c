@@ -105,9 +105,7 @@ static void print_ops(const dsc_region *region, dsc_text *out) {
 static void print_origin(const dsc_launch_origin *origin, dsc_text *out) {
     dsc_text_printf(out, " %s", origin->kernel->title);
     if (origin->number != origin->kernel->id) dsc_text_printf(out, ", launch %" PRIu32, origin->number);
-    if (!origin->line.file) return;
-    dsc_text_add(out, ", at ");
-    dsc_print_spec_line(origin->line, out);
+    dsc_print_launch_lines(origin, out);
 }
 
 static void explain_fusion(const dsc_plan *plan, dsc_text *out) {

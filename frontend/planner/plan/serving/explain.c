@@ -91,10 +91,7 @@ static void print_table(const dsc_serving_unit *unit, dsc_phase phase, bool of_t
                         dsc_seconds_text(r->seconds / (double)r->count).text);
         (of_transfers ? print_transfer : print_kernel)(unit, r, out);
         dsc_text_printf(out, ", first in %s", r->first->scope ? r->first->scope : "the phase");
-        if (r->origin && r->origin->line.file) {
-            dsc_text_add(out, ", at ");
-            dsc_print_spec_line(r->origin->line, out);
-        }
+        dsc_print_launch_lines(r->origin, out);
         dsc_text_add(out, "\n");
     }
     if (rest.count) dsc_text_printf(out, "  %10s %5zu shorter ones\n", dsc_seconds_text(rest.seconds).text, rest.count);
