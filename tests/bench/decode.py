@@ -72,8 +72,8 @@ class Benchmark:
             raise SystemExit(f"the logits in {precision} are {distance} apart, so the two do not run the same model")
         return {"distance": round(distance, 4), "same_token": bool(ours.argmax() == theirs.argmax())}
 
-    def ids(self, count: int) -> str:
-        draw, vocab = random.Random(0), self.config()["vocab_size"]
+    def ids(self, count: int, seed: int = 0) -> str:
+        draw, vocab = random.Random(seed), self.config()["vocab_size"]
         return " ".join(str(draw.randrange(vocab)) for _ in range(count))
 
     def generate(self, precision: str, prompt: int, new: int, *more: object) -> Finished:
@@ -116,7 +116,8 @@ class Benchmark:
         def ours() -> float:
             with tempfile.TemporaryDirectory() as folder:
                 trace = Path(folder) / "trace.json"
-                self.generate(precision, 512, 1, "--prompt-ids", self.ids(512), "--batch", 1, "--trace", trace)
+                other = self.ids(512, seed=1)  # the same prompt again would be found in the prefix cache
+                self.generate(precision, 512, 1, "--prompt-ids", other, "--batch", 1, "--trace", trace)
                 events = json.loads(trace.read_text())["traceEvents"]
             first, second = (event["ts"] + event["dur"] for event in events if event["name"] == "decode")
             return 512e6 / (second - first)

@@ -40,6 +40,11 @@ parser.add_argument(
     action="store_true",
     help="that, with only the lowest precision and compiled PyTorch",
 )
+parser.add_argument(
+    "--no-autocast",
+    action="store_true",
+    help="run PyTorch in fp32 only, as its bf16 is very slow on a CPU without BF16 instructions",
+)
 args = parser.parse_args()
 on_gpu = args.target == "cuda"
 times_first_steps = not (args.quick or args.keep_caches)
@@ -140,7 +145,7 @@ peers = {
         {"": []} if on_gpu else {" fp32": [], " bf16": ["--autocast"]}
     ).items()
     for mode, mode_flags in {"eager": [], "compiled": ["--compile"]}.items()
-    if mode_flags or not args.quick
+    if (mode_flags or not args.quick) and not (flags and args.no_autocast)
 }
 with tempfile.TemporaryDirectory() as name:
     work, draw = Path(name), random.Random(0)
